@@ -42,6 +42,7 @@ build: build-packages .venv/installed build/build.ninja
 	cmake --build build --parallel $(JOBS) --target upsi-party upsi-link
 	@cmake --install build --prefix build/install >/dev/null
 	@ln -sf ../../build/install/upsi_bench/bin/upsi-party ../../build/install/upsi_netem/bin/upsi-link .venv/bin/
+	@.venv/bin/python -m compileall -q bench/upsi_bench devices/upsi_devices netem/upsi_netem
 
 # The client for phones, as build/arm64/upsi-party. A run that needs it builds it too.
 arm64:

@@ -46,7 +46,7 @@ class Case(BaseModel):
 class Task(BaseModel):
     """A case, and how many samples of it are wanted."""
 
-    model_config = ConfigDict(frozen=True)
+    model_config = ConfigDict(frozen=True, defer_build=True)
 
     case: Case
     repeat: int

@@ -87,7 +87,7 @@ TraceFile = Annotated[InstanceOf[Trace], BeforeValidator(_trace)]
 
 
 class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", strict=True, frozen=True, allow_inf_nan=False, defer_build=True)
 
 
 class LabHost(_Table):

@@ -8,7 +8,7 @@ from upsi_bench.case import Case, Scale, Schedule, Setting
 
 
 class Model(BaseModel):
-    model_config = ConfigDict(extra="allow", allow_inf_nan=False, serialize_by_alias=True)
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, serialize_by_alias=True, defer_build=True)
 
 
 class Phase(Model):

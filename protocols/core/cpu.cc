@@ -7,7 +7,6 @@
 #include <sys/auxv.h>
 #endif
 
-#include <atomic>
 #include <cstdint>
 #include <string>
 
@@ -29,17 +28,14 @@ bool HasSha() { return HasInLeaf7(bit_SHA, 0); }
 bool Has(uint64_t capability) { return (getauxval(AT_HWCAP) & capability) != 0; }
 #endif
 
-std::atomic<CodePath>& Active() {
-  static std::atomic<CodePath> active = SupportedCodePaths().back();
-  return active;
-}
-
 }  // namespace
 
 std::string_view NameOf(CodePath path) {
   switch (path) {
     case CodePath::kAvx2:
       return "avx2";
+    case CodePath::kVaes:
+      return "vaes";
     case CodePath::kAvx512:
       return "avx512";
     case CodePath::kNeon:
@@ -73,13 +69,15 @@ std::vector<CodePath> SupportedCodePaths() {
   std::vector<CodePath> paths = {CodePath::kPortable};
 #if defined(__x86_64__)
   __builtin_cpu_init();
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("aes") ||
-      !__builtin_cpu_supports("pclmul")) {
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("bmi2") ||
+      !__builtin_cpu_supports("aes") || !__builtin_cpu_supports("pclmul")) {
     return paths;
   }
   paths.push_back(CodePath::kAvx2);
+  if (!HasVaes() || !__builtin_cpu_supports("vpclmulqdq")) return paths;
+  paths.push_back(CodePath::kVaes);
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512vl") && __builtin_cpu_supports("vpclmulqdq") && HasVaes()) {
+      __builtin_cpu_supports("avx512vl")) {
     paths.push_back(CodePath::kAvx512);
   }
 #elif defined(__aarch64__)
@@ -88,13 +86,11 @@ std::vector<CodePath> SupportedCodePaths() {
   return paths;
 }
 
-CodePath ActiveCodePath() { return Active().load(std::memory_order_relaxed); }
-
 void ForceCodePath(std::string_view name) {
   std::string known;
   for (const CodePath path : SupportedCodePaths()) {
     if (NameOf(path) == name) {
-      Active() = path;
+      internal::active_code_path = path;
       return;
     }
     known += (known.empty() ? "" : ", ") + std::string(NameOf(path));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <atomic>
 #include <string_view>
 #include <vector>
 
@@ -8,9 +9,10 @@ namespace upsi {
 // A set of instructions for which every *_kernel.cc file is compiled. All give the same outputs.
 enum class CodePath {
   kPortable,  // Plain C++, with AES from OpenSSL.
-  kAvx2,      // AVX2, AES-NI and PCLMULQDQ.
+  kAvx2,      // AVX2, BMI2, AES-NI and PCLMULQDQ.
   kAvx512,    // AVX-512, VAES and VPCLMULQDQ.
   kNeon,      // NEON with the AES and PMULL instructions of ARMv8.
+  kVaes,      // The same as kAvx2, with VAES and VPCLMULQDQ on its 256 bits.
 };
 
 std::string_view NameOf(CodePath path);
@@ -22,8 +24,14 @@ std::vector<std::string_view> CryptoExtensions();
 // The paths that this CPU can run, the fastest last.
 std::vector<CodePath> SupportedCodePaths();
 
+namespace internal {
+inline std::atomic<CodePath> active_code_path = SupportedCodePaths().back();
+}  // namespace internal
+
 // The fastest supported path, unless another was forced.
-CodePath ActiveCodePath();
+inline CodePath ActiveCodePath() {
+  return internal::active_code_path.load(std::memory_order_relaxed);
+}
 
 // Throws UsageError if there is no such path or this CPU cannot run it.
 void ForceCodePath(std::string_view name);
@@ -40,11 +48,15 @@ void ForceCodePath(std::string_view name);
   namespace avx2 {                \
   __VA_ARGS__                     \
   }                               \
+  namespace vaes {                \
+  __VA_ARGS__                     \
+  }                               \
   namespace avx512 {              \
   __VA_ARGS__                     \
   }
 #define UPSI_KERNEL(function)                               \
   (ActiveCodePath() == CodePath::kAvx512 ? avx512::function \
+   : ActiveCodePath() == CodePath::kVaes ? vaes::function   \
    : ActiveCodePath() == CodePath::kAvx2 ? avx2::function   \
                                          : portable::function)
 #elif defined(__aarch64__)

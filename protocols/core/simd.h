@@ -36,6 +36,8 @@
 
 #if defined(UPSI_PATH_avx512)
 #include "core/simd_avx512.h"
+#elif defined(UPSI_PATH_vaes)
+#include "core/simd_vaes.h"
 #elif defined(UPSI_PATH_avx2)
 #include "core/simd_avx2.h"
 #elif defined(UPSI_PATH_neon)

@@ -7,6 +7,7 @@
 #include "core/part.h"
 #include "filter/bits.h"
 #include "filter/cuckoo_codec.h"
+#include "filter/cuckoo_loader.h"
 #include "filter/cuckoo_table.h"
 #include "filter/filter.h"
 
@@ -23,6 +24,10 @@ class Cuckoo final : public Filter {
 
   void Insert(std::span<const Block> values, size_t threads) override {
     table_.Insert(values, threads);
+  }
+
+  void InsertAll(const ValueSource& source, size_t threads) override {
+    CuckooLoader(table_, source, threads).Run();
   }
 
   bool Erase(Block value) override {
@@ -167,7 +172,9 @@ class CuckooScheme final : public FilterScheme {
             .change_bits = ChangeBits(shape),
             .can_erase = true,
             .derived = {{"buckets", shape.buckets}},
-            .shape = shape};
+            .shape = shape,
+            .loading_bytes = shape.tag_bits > 32 ? CuckooLoader<uint64_t>::MemoryBytes(shape)
+                                                 : CuckooLoader<uint32_t>::MemoryBytes(shape)};
   }
 
   std::unique_ptr<Filter> NewOfSize(FilterSize size) const override {

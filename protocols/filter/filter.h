@@ -12,6 +12,7 @@
 #include "core/error.h"
 #include "core/meter.h"
 #include "filter/buckets.h"
+#include "filter/value_source.h"
 #include "net/channel.h"
 
 namespace upsi {
@@ -38,6 +39,9 @@ class Filter {
 
   // Never fails and never drops a value.
   virtual void Insert(std::span<const Block> values, size_t threads) = 0;
+
+  // The same for a whole set. By default it calls Insert for batch after batch.
+  virtual void InsertAll(const ValueSource& source, size_t threads);
 
   // After the last Insert of a set, so that a filter which is built at once is built in its time.
   virtual void Seal(size_t /*threads*/) {}
@@ -90,6 +94,7 @@ struct FilterPlan {
   bool can_erase = false;
   std::map<std::string, uint64_t> derived;  // The parameters that follow from the number of items.
   CuckooShape shape = {};                   // Of a part that offers "buckets".
+  uint64_t loading_bytes = 0;               // The memory that InsertAll takes besides.
 };
 
 // A kind of filter with its parameters set.

@@ -6,38 +6,12 @@
 // little), so the compiler checks that no product can overflow.
 #pragma once
 
-#include "core/simd.h"
 #include "group/uint256.h"
-
-#if defined(UPSI_PATH_neon)
-#include <arm_neon.h>
-#endif
+#include "group/words_wide.h"
 
 UPSI_KERNEL_BEGIN
 
-#if defined(UPSI_PATH_neon)
-using Words = Register;
-
-UPSI_INLINE Words MultiplyWords(Words a, Words b) {
-  return Words(vmull_u32(vmovn_u64(uint64x2_t(a)), vmovn_u64(uint64x2_t(b))));
-}
-
-UPSI_INLINE void KeepInRegister(Words& /*sum*/) {}
-#else
-using Words [[gnu::vector_size(32)]] = uint64_t;
-
-UPSI_INLINE Words MultiplyWords(Words a, Words b) {
-  return Words(_mm256_mul_epu32(__m256i(a), __m256i(b)));
-}
-
-// Or GCC makes all products first, and spills them.
-UPSI_INLINE void KeepInRegister(Words& sum) { asm("" : "+x"(sum)); }
-#endif
-
-inline constexpr size_t kWordLanes = sizeof(Words) / sizeof(uint64_t);
 inline constexpr size_t kLimbs = 10;
-
-using Mask = Words;  // In each lane all ones, or zero.
 
 UPSI_INLINE constexpr size_t LimbBits(size_t i) { return 26 - i % 2; }
 UPSI_INLINE constexpr size_t LimbStart(size_t i) { return (51 * i + 1) / 2; }

@@ -3,10 +3,13 @@
 #include <span>
 #include <vector>
 
+#include "core/cpu.h"
 #include "group/uint256.h"
 
 #if defined(__aarch64__)
 #include "group/montgomery_arm64.h"
+#elif defined(__x86_64__)
+#include "group/montgomery_x86.h"
 #endif
 
 namespace upsi {
@@ -24,30 +27,31 @@ class Montgomery {
     return ReduceOnce(a, carry);
   }
 
-  static constexpr Uint256 Subtract(Uint256 a, const Uint256& b) {
+  static constexpr Uint256 Subtract(const Uint256& a, const Uint256& b) {
 #if defined(__aarch64__)
     if (!std::is_constant_evaluated()) return arm64::Subtract(a, b, kModulus);
+#elif defined(__x86_64__)
+    if (!std::is_constant_evaluated()) {
+      return x86::Subtract<kModulus>(a.limb[0], a.limb[1], a.limb[2], a.limb[3], 0, b);
+    }
 #endif
-    const uint64_t borrow = SubtractInPlace(a, b);
-    AddInPlace(a, Select(borrow, {}, kModulus));
-    return a;
+    Uint256 difference = a;
+    const uint64_t borrow = SubtractInPlace(difference, b);
+    AddInPlace(difference, Select(borrow, {}, kModulus));
+    return difference;
   }
 
   // a·b / R. One of the two may be any 256-bit value.
   static Uint256 Multiply(const Uint256& a, const Uint256& b) {
 #if defined(__aarch64__)
     return arm64::MontgomeryMultiply<kModulus, kNegativeInverse>(a, b);
-#else
-    Uint256 sum;
-    uint8_t top = 0;
-#pragma GCC unroll 4
-    for (const uint64_t digit : b.limb) {
-      const uint64_t above = AddMultiple(sum, a, digit);
-      const uint64_t more = AddMultiple(sum, kModulus, sum.limb[0] * kNegativeInverse);
-      const uint64_t highest = AddWithCarry(above, more, top);
-      sum = {{sum.limb[1], sum.limb[2], sum.limb[3], highest}};
+#elif defined(__x86_64__)
+    if (ActiveCodePath() == CodePath::kPortable) [[unlikely]] {
+      return MultiplyPortably(a, b);
     }
-    return ReduceOnce(sum, top);
+    return x86::MontgomeryMultiply<kModulus, kNegativeInverse>(a, b);
+#else
+    return MultiplyPortably(a, b);
 #endif
   }
 
@@ -68,21 +72,38 @@ class Montgomery {
   // Inverts values in Montgomery form, none of them zero, for one exponentiation and three
   // multiplications each.
   static void InvertAll(std::span<Uint256> values) {
-    std::vector<Uint256> product_before(values.size());
-    Uint256 product = One();
+    // The even and the odd ones make a chain each, so that a product need not wait for the last.
+    std::vector<Uint256> product_before(values.size() + 2, One());
     for (size_t i = 0; i < values.size(); ++i) {
-      product_before[i] = product;
-      product = Multiply(product, values[i]);
+      product_before[i + 2] = Multiply(product_before[i], values[i]);
     }
-    Uint256 inverse = Power(product, Subtract({}, {{2}}));
-    for (size_t i = values.size(); i-- > 0;) {
-      const Uint256 value = values[i];
-      values[i] = Multiply(inverse, product_before[i]);
-      inverse = Multiply(inverse, value);
+    const size_t end = values.size();
+    const Uint256 both =
+        Power(Multiply(product_before[end], product_before[end + 1]), Subtract({}, {{2}}));
+    std::array<Uint256, 2> inverse;
+    inverse[end % 2] = Multiply(both, product_before[end + 1]);
+    inverse[1 - end % 2] = Multiply(both, product_before[end]);
+    for (size_t i = end; i-- > 0;) {
+      const Uint256 result = Multiply(inverse[i % 2], product_before[i]);
+      inverse[i % 2] = Multiply(inverse[i % 2], values[i]);
+      values[i] = result;
     }
   }
 
  private:
+  [[gnu::noinline]] static Uint256 MultiplyPortably(const Uint256& a, const Uint256& b) {
+    Uint256 sum;
+    uint8_t top = 0;
+#pragma GCC unroll 4
+    for (const uint64_t digit : b.limb) {
+      const uint64_t above = AddMultiple(sum, a, digit);
+      const uint64_t more = AddMultiple(sum, kModulus, sum.limb[0] * kNegativeInverse);
+      const uint64_t highest = AddWithCarry(above, more, top);
+      sum = {{sum.limb[1], sum.limb[2], sum.limb[3], highest}};
+    }
+    return ReduceOnce(sum, top);
+  }
+
   // Reduces carry·2^256 + a, which is below twice the modulus.
   static constexpr Uint256 ReduceOnce(const Uint256& a, uint64_t carry) {
     Uint256 reduced = a;

@@ -26,8 +26,12 @@ Uint256 RandomScalar() {
 }
 
 Point Encode(const Affine& point) {
-  Point encoded = {static_cast<uint8_t>(2 + Field::FromMontgomery(point.y).Bits(0, 1))};
-  std::ranges::copy(Field::FromMontgomery(point.x).ToBigEndian(), encoded.begin() + 1);
+  return EncodePlain(Field::FromMontgomery(point.x), Field::FromMontgomery(point.y));
+}
+
+Point EncodePlain(const Uint256& x, const Uint256& y) {
+  Point encoded = {static_cast<uint8_t>(2 + y.Bits(0, 1))};
+  std::ranges::copy(x.ToBigEndian(), encoded.begin() + 1);
   return encoded;
 }
 

@@ -40,6 +40,7 @@ constexpr bool IsScalar(const Uint256& value) {
 Uint256 RandomScalar();
 
 Point Encode(const Affine& point);
+Point EncodePlain(const Uint256& x, const Uint256& y);  // Not in Montgomery form.
 
 // Throws ProtocolError unless `point` is on the curve, whose order is prime.
 Affine Decode(const Point& point);

@@ -22,18 +22,22 @@ struct Addition {
 // *sum += *addend for each, by the chord rule, which needs the two to differ in x. Here they always
 // do: they are a·G and b·G with 0 < a < b and a + b below the order.
 void AddAll(std::span<const Addition> additions) {
-  std::vector<Uint256> run_inverses;
-  run_inverses.reserve(additions.size());
-  for (const auto& [sum, addend] : additions) {
-    run_inverses.push_back(Field::Subtract(addend->x, sum->x));
-  }
-  Field::InvertAll(run_inverses);
+  std::vector<Uint256> slopes;
+  slopes.reserve(additions.size());
+  for (const auto& [sum, addend] : additions) slopes.push_back(Field::Subtract(addend->x, sum->x));
+  Field::InvertAll(slopes);
+  // Each step is taken for all before the next, so that no product waits for the one before.
   for (size_t i = 0; i < additions.size(); ++i) {
-    Affine& p = *additions[i].sum;
-    const Affine& q = *additions[i].addend;
-    const Uint256 slope = Field::Multiply(Field::Subtract(q.y, p.y), run_inverses[i]);
-    const Uint256 x = Field::Subtract(Field::Subtract(Field::Multiply(slope, slope), p.x), q.x);
-    p = {x, Field::Subtract(Field::Multiply(slope, Field::Subtract(p.x, x)), p.y)};
+    const auto [p, q] = additions[i];
+    slopes[i] = Field::Multiply(Field::Subtract(q->y, p->y), slopes[i]);
+  }
+  for (size_t i = 0; i < additions.size(); ++i) {
+    const auto [p, q] = additions[i];
+    p->x = Field::Subtract(Field::Subtract(Field::Multiply(slopes[i], slopes[i]), p->x), q->x);
+  }
+  for (size_t i = 0; i < additions.size(); ++i) {
+    const auto [p, q] = additions[i];
+    p->y = Field::Subtract(Field::Multiply(slopes[i], Field::Subtract(q->x, p->x)), q->y);
   }
 }
 
@@ -78,29 +82,14 @@ void BaseTable::FillWindow(size_t window) {
       AddAll(additions);
     }
   }
+  const Uint256 wider = Field::ToMontgomery({{1 << (261 - 256)}});  // The kernel's R over ours.
+  for (Affine& entry : std::span(row, size_t{1} << window_bits_)) {
+    entry = {Field::Multiply(entry.x, wider), Field::Multiply(entry.y, wider)};
+  }
 }
 
 void BaseTable::Multiply(std::span<const Uint256> scalars, std::span<Point> products) const {
-  std::vector<Affine> sums(scalars.size());
-  std::vector<uint8_t> started(scalars.size());  // Until then, the sum is the identity.
-  std::vector<Addition> additions;
-  for (size_t window = 0; window < Windows(window_bits_); ++window) {
-    additions.clear();
-    for (size_t i = 0; i < scalars.size(); ++i) {
-      const uint64_t digit = scalars[i].Bits(window * window_bits_, window_bits_);
-      if (digit == 0) continue;
-      const Affine* entry = &entries_[(window << window_bits_) + digit];
-      __builtin_prefetch(entry);
-      if (started[i] != 0) {
-        additions.push_back({&sums[i], entry});
-      } else {
-        sums[i] = *entry;
-        started[i] = 1;
-      }
-    }
-    AddAll(additions);
-  }
-  std::ranges::transform(sums, products.begin(), Encode);
+  UPSI_KERNEL(SumTableEntries)({Windows(window_bits_), window_bits_, entries_}, scalars, products);
 }
 
 }  // namespace upsi::p256

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "core/buffer.h"
+#include "core/cpu.h"
 #include "group/p256.h"
 
 namespace upsi::p256 {
@@ -30,8 +31,24 @@ class BaseTable {
   void FillWindow(size_t window);
 
   size_t window_bits_;
-  // Entry (w << window_bits_) + d is d·2^(w·window_bits_)·G, for d > 0.
   Buffer<Affine> entries_;
 };
 
+struct TableView {
+  size_t windows;
+  size_t window_bits;
+  // Entry (w << window_bits) + d is d·2^(w·window_bits)·G, for d > 0, in the Montgomery form of
+  // group/field_p256_wide.h.
+  std::span<const Affine> entries;
+};
+
 }  // namespace upsi::p256
+
+namespace upsi {
+
+// Two summands always differ in x: they are a·G and b·G with 0 < a < b and a + b below the order.
+UPSI_DECLARE_KERNELS(void SumTableEntries(const p256::TableView& table,
+                                          std::span<const Uint256> scalars,
+                                          std::span<p256::Point> products);)
+
+}  // namespace upsi

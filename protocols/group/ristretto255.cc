@@ -14,6 +14,11 @@ void CheckPoint(int status) {
   if (status != 0) throw ProtocolError("bad point from the peer: not an element of ristretto255");
 }
 
+void CheckResults(bool inputs_were_valid, std::span<const Point> results) {
+  CheckPoint(inputs_were_valid ? 0 : 1);
+  for (const Point& point : results) CheckPoint(sodium_is_zero(point.data(), point.size()));
+}
+
 Point MapToPoint(const Uniform& uniform) {
   Point point;
   crypto_core_ristretto255_from_hash(point.data(), uniform.data());
@@ -58,11 +63,19 @@ Point RandomPoint() {
   return MapToPoint(uniform);
 }
 
-Point HashToPoint(ByteView message) {
+void RandomPoints(std::span<Point> points) {
+  Secret uniform(std::vector<Uniform>(points.size()));
+  FillRandom(AsBytes(*uniform));
+  UPSI_KERNEL(MapEach)(*uniform, points);
+}
+
+Uniform HashToUniform(ByteView message) {
   Uniform uniform;
   crypto_hash_sha512(uniform.data(), message.data(), message.size());
-  return MapToPoint(uniform);
+  return uniform;
 }
+
+Point HashToPoint(ByteView message) { return MapToPoint(HashToUniform(message)); }
 
 Point MultiplyBase(const Scalar& scalar) {
   Point product;
@@ -118,11 +131,19 @@ void MapAndMultiplyEach(Scalars scalars, std::span<const Uniform> uniform,
   UPSI_KERNEL(MapAndMultiplyEach)(scalars, uniform, products);
 }
 
+void SubtractMappedEach(std::span<const Uniform> uniform, std::span<Point> points) {
+  CheckResults(UPSI_KERNEL(SubtractMappedEach)(uniform, points), points);
+}
+
+void AddMappedAndMultiplyEach(const Scalar& scalar, std::span<const Uniform> uniform,
+                              std::span<Point> points) {
+  CheckScalars({&scalar, 1}, points.size());
+  CheckResults(UPSI_KERNEL(AddMappedAndMultiplyEach)({&scalar, 1}, uniform, points), points);
+}
+
 std::vector<Point> HashAndMultiplyEach(Scalars scalars, std::span<const Block> items) {
   std::vector<Uniform> uniform(items.size());
-  for (size_t i = 0; i < items.size(); ++i) {
-    crypto_hash_sha512(uniform[i].data(), AsBytes(items[i]).data(), sizeof(Block));
-  }
+  for (size_t i = 0; i < items.size(); ++i) uniform[i] = HashToUniform(AsBytes(items[i]));
   std::vector<Point> products(items.size());
   MapAndMultiplyEach(scalars, uniform, products);
   return products;

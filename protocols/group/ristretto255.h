@@ -44,6 +44,18 @@ void MultiplyEach(Scalars scalars, std::span<Point> points);
 void MapAndMultiplyEach(Scalars scalars, std::span<const Uniform> uniform,
                         std::span<Point> products);
 
+// As many as `points` has room for, each as from RandomPoint.
+void RandomPoints(std::span<Point> points);
+
+// The bytes that HashToPoint maps.
+Uniform HashToUniform(ByteView message);
+
+// With M the map of RFC 9496, each point P becomes P − M(uniform), or scalar·(P + M(uniform)). They
+// throw ProtocolError on an invalid encoding, or if P or the result is the identity.
+void SubtractMappedEach(std::span<const Uniform> uniform, std::span<Point> points);
+void AddMappedAndMultiplyEach(const Scalar& scalar, std::span<const Uniform> uniform,
+                              std::span<Point> points);
+
 // Multiples of HashToPoint(item).
 std::vector<Point> HashAndMultiplyEach(Scalars scalars, std::span<const Block> items);
 
@@ -54,8 +66,15 @@ namespace upsi {
 UPSI_DECLARE_KERNELS(bool AreElements(std::span<const ristretto255::Point> points);
                      bool MultiplyEach(ristretto255::Scalars scalars,
                                        std::span<ristretto255::Point> points);
+                     void MapEach(std::span<const ristretto255::Uniform> uniform,
+                                  std::span<ristretto255::Point> points);
                      void MapAndMultiplyEach(ristretto255::Scalars scalars,
                                              std::span<const ristretto255::Uniform> uniform,
-                                             std::span<ristretto255::Point> products);)
+                                             std::span<ristretto255::Point> products);
+                     bool SubtractMappedEach(std::span<const ristretto255::Uniform> uniform,
+                                             std::span<ristretto255::Point> points);
+                     bool AddMappedAndMultiplyEach(ristretto255::Scalars scalars,
+                                                   std::span<const ristretto255::Uniform> uniform,
+                                                   std::span<ristretto255::Point> points);)
 
 }  // namespace upsi

@@ -34,12 +34,39 @@ bool MultiplyEach(Scalars scalars, std::span<Point> points) {
   return true;
 }
 
+void MapEach(std::span<const Uniform> uniform, std::span<Point> points) {
+  for (size_t i = 0; i < points.size(); ++i) {
+    crypto_core_ristretto255_from_hash(points[i].data(), uniform[i].data());
+  }
+}
+
 void MapAndMultiplyEach(Scalars scalars, std::span<const Uniform> uniform,
                         std::span<Point> products) {
+  MapEach(uniform, products);
   for (size_t i = 0; i < products.size(); ++i) {
-    crypto_core_ristretto255_from_hash(products[i].data(), uniform[i].data());
     MultiplyEach(scalars.subspan(i % scalars.size(), 1), products.subspan(i, 1));
   }
+}
+
+template <auto kOperation>
+bool WithMappedEach(std::span<const Uniform> uniform, std::span<Point> points) {
+  if (!AreElements(points)) return false;
+  for (size_t i = 0; i < points.size(); ++i) {
+    Point mapped;
+    MapEach(uniform.subspan(i, 1), {&mapped, 1});
+    kOperation(points[i].data(), Point(points[i]).data(), mapped.data());
+  }
+  return true;
+}
+
+bool SubtractMappedEach(std::span<const Uniform> uniform, std::span<Point> points) {
+  return WithMappedEach<crypto_core_ristretto255_sub>(uniform, points);
+}
+
+bool AddMappedAndMultiplyEach(Scalars scalars, std::span<const Uniform> uniform,
+                              std::span<Point> points) {
+  return WithMappedEach<crypto_core_ristretto255_add>(uniform, points) &&
+         MultiplyEach(scalars, points);
 }
 
 UPSI_KERNEL_END
@@ -247,6 +274,17 @@ Extended Map(std::span<const ristretto255::Uniform> uniform, size_t offset) {
   return {w0 * w3, w2 * w1, w1 * w3, w0 * w2};
 }
 
+Extended Sum(const Extended& p, const Extended& q) {
+  Extended sum;
+  Extend(Add(p, ToAddend(q)), true, sum);
+  return sum;
+}
+
+// The element derivation of §4.3.4.
+Extended Derive(std::span<const ristretto255::Uniform> uniform) {
+  return Sum(Map(uniform, 0), Map(uniform, sizeof(Point)));
+}
+
 }  // namespace
 
 bool AreElements(std::span<const ristretto255::Point> points) {
@@ -266,15 +304,41 @@ bool MultiplyEach(ristretto255::Scalars scalars, std::span<ristretto255::Point> 
   return true;
 }
 
+void MapEach(std::span<const ristretto255::Uniform> uniform,
+             std::span<ristretto255::Point> points) {
+  for (size_t first = 0; first < points.size(); first += kWordLanes) {
+    Encode(Derive(uniform.subspan(first)), points.subspan(first));
+  }
+}
+
 void MapAndMultiplyEach(ristretto255::Scalars scalars,
                         std::span<const ristretto255::Uniform> uniform,
                         std::span<ristretto255::Point> products) {
-  Extended p;
   for (size_t first = 0; first < products.size(); first += kWordLanes) {
-    const auto inputs = uniform.subspan(first);
-    Extend(Add(Map(inputs, 0), ToAddend(Map(inputs, sizeof(Point)))), true, p);
-    Encode(Multiply(scalars, first, p), products.subspan(first));
+    Encode(Multiply(scalars, first, Derive(uniform.subspan(first))), products.subspan(first));
   }
+}
+
+bool SubtractMappedEach(std::span<const ristretto255::Uniform> uniform,
+                        std::span<ristretto255::Point> points) {
+  Extended p;
+  for (size_t first = 0; first < points.size(); first += kWordLanes) {
+    if (!Decode(points.subspan(first), p)) return false;
+    const Extended q = Derive(uniform.subspan(first));
+    Encode(Sum(p, {Carry(-q.x), q.y, q.z, Carry(-q.t)}), points.subspan(first));
+  }
+  return true;
+}
+
+bool AddMappedAndMultiplyEach(ristretto255::Scalars scalars,
+                              std::span<const ristretto255::Uniform> uniform,
+                              std::span<ristretto255::Point> points) {
+  Extended p;
+  for (size_t first = 0; first < points.size(); first += kWordLanes) {
+    if (!Decode(points.subspan(first), p)) return false;
+    Encode(Multiply(scalars, first, Sum(p, Derive(uniform.subspan(first)))), points.subspan(first));
+  }
+  return true;
 }
 
 UPSI_KERNEL_END

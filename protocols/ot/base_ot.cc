@@ -11,11 +11,13 @@ namespace {
 using namespace std::string_view_literals;
 using ristretto255::Point;
 using ristretto255::Scalar;
+using ristretto255::Uniform;
 using Pair = std::array<Point, 2>;
 using Pairs = std::array<Pair, kBlockBits>;
 
-Point HashOther(uint64_t index, uint64_t side, const Point& other) {
-  return ristretto255::HashToPoint(
+// H, but for its last step, the map into the group.
+Uniform HashOther(uint64_t index, uint64_t side, const Point& other) {
+  return ristretto255::HashToUniform(
       Sha256().Add("upsi base OT point"sv).Add(index).Add(side).Add(other).Finish());
 }
 
@@ -51,16 +53,19 @@ BaseOtSent SendBaseOts(const Session& session) {
   session.channel.Send(sender_point);
 
   Pairs r;
-  Secret<Pairs> shared;
+  Secret<std::array<Point, 2 * kBlockBits>> shared;
   for (size_t first = 0; first < kBlockBits; first += kBaseOtsPerMessage) {
     session.channel.Receive(std::span(r).subspan(first, kBaseOtsPerMessage));
     ParallelFor(session.threads, kBaseOtsPerMessage, [&](size_t begin, size_t end) {
+      std::vector<Uniform> hashes;
       for (size_t i = first + begin; i < first + end; ++i) {
         for (size_t j = 0; j < 2; ++j) {
-          const Point b = ristretto255::Add(r[i][j], HashOther(i, j, r[i][1 - j]));
-          (*shared)[i][j] = ristretto255::Multiply(*a, b);
+          (*shared)[2 * i + j] = r[i][j];
+          hashes.push_back(HashOther(i, j, r[i][1 - j]));
         }
       }
+      ristretto255::AddMappedAndMultiplyEach(
+          *a, hashes, std::span(*shared).subspan(2 * (first + begin), hashes.size()));
     });
   }
 
@@ -68,7 +73,7 @@ BaseOtSent SendBaseOts(const Session& session) {
   sent.transcript = HashTranscript(sender_point, r);
   for (size_t i = 0; i < kBlockBits; ++i) {
     for (size_t j = 0; j < 2; ++j)
-      (*sent.keys)[i][j] = DeriveKey(sent.transcript, i, j, (*shared)[i][j]);
+      (*sent.keys)[i][j] = DeriveKey(sent.transcript, i, j, (*shared)[2 * i + j]);
   }
   return sent;
 }
@@ -79,11 +84,17 @@ BaseOtReceived ReceiveBaseOts(const Session& session, Block choices) {
   Pairs r;
   for (size_t first = 0; first < kBlockBits; first += kBaseOtsPerMessage) {
     ParallelFor(session.threads, kBaseOtsPerMessage, [&](size_t begin, size_t end) {
-      for (size_t i = first + begin; i < first + end; ++i) {
+      Secret others(std::vector<Point>(end - begin)), chosen(std::vector<Point>(end - begin));
+      Secret hashes(std::vector<Uniform>(end - begin));
+      ristretto255::RandomPoints(*others);
+      for (size_t i = first + begin, n = 0; i < first + end; ++i, ++n) {
         (*b)[i] = ristretto255::RandomScalar();
-        const Point other = ristretto255::RandomPoint();
-        const Point hash = HashOther(i, choices.Bit(i), other);
-        r[i] = {ristretto255::Subtract(ristretto255::MultiplyBase((*b)[i]), hash), other};
+        (*chosen)[n] = ristretto255::MultiplyBase((*b)[i]);
+        (*hashes)[n] = HashOther(i, choices.Bit(i), (*others)[n]);
+      }
+      ristretto255::SubtractMappedEach(*hashes, *chosen);
+      for (size_t i = first + begin, n = 0; i < first + end; ++i, ++n) {
+        r[i] = {(*chosen)[n], (*others)[n]};
         SwapIf(choices.Bit(i), r[i]);
       }
     });
@@ -96,9 +107,10 @@ BaseOtReceived ReceiveBaseOts(const Session& session, Block choices) {
   BaseOtReceived received;
   received.transcript = HashTranscript(sender_point, r);
   ParallelFor(session.threads, kBlockBits, [&](size_t begin, size_t end) {
+    Secret shared(std::vector<Point>(end - begin, sender_point));
+    ristretto255::MultiplyEach(std::span(*b).subspan(begin, end - begin), *shared);
     for (size_t i = begin; i < end; ++i) {
-      (*received.keys)[i] = DeriveKey(received.transcript, i, choices.Bit(i),
-                                      ristretto255::Multiply((*b)[i], sender_point));
+      (*received.keys)[i] = DeriveKey(received.transcript, i, choices.Bit(i), (*shared)[i - begin]);
     }
   });
   return received;

@@ -1,6 +1,8 @@
 #include "psi/oprf_database.h"
 
 #include <algorithm>
+#include <atomic>
+#include <thread>
 
 #include "core/aes.h"
 #include "core/parallel.h"
@@ -10,23 +12,15 @@
 namespace upsi {
 namespace {
 
-// Gives `use` consecutive batches of `size` blocks in all, and the position of each. One thread
-// keeps its batch in the cache. More threads need enough to pay for starting them.
-void InBatches(uint64_t size, size_t threads,
-               const std::function<void(uint64_t, std::span<Block>)>& use) {
-  Buffer<Block> batch(std::min<uint64_t>(size, threads == 1 ? 1U << 13 : 1U << 18));
-  for (uint64_t first = 0; first < size; first += batch.size()) {
-    use(first, batch.Slice(0, std::min<uint64_t>(batch.size(), size - first)));
-  }
-}
-
 std::vector<uint64_t> CountByRegion(const Regions& regions, const ItemSet& items) {
   if (!regions.is_split()) return {items.size()};
   std::vector<uint64_t> counts(regions.list().size());
-  InBatches(items.size(), 1, [&](uint64_t first, std::span<Block> batch) {
+  std::vector<Block> batch;
+  for (uint64_t first = 0; first < items.size(); first += batch.size()) {
+    batch.resize(std::min<uint64_t>(8192, items.size() - first));
     items.Read(first, batch);
     for (const Block item : batch) ++counts.at(regions.Of(item));
-  });
+  }
   return counts;
 }
 
@@ -41,51 +35,68 @@ class Encryptor {
   }
 
   void Encrypt(std::span<Block> items) {
-    OnShares("encrypt", items, [&](size_t /*at*/, auto share) { prf_->Evaluate(share, share); });
+    const ScopedTimer timer(meter_, "encrypt");
+    ParallelFor(options_.threads, items.size(), [&](size_t begin, size_t end) {
+      const std::span<Block> share = items.subspan(begin, end - begin);
+      prf_->Evaluate(share, share);
+    });
   }
 
   // Inserts the values of the region's items, and then the padding.
   void Fill(Filter& filter, const ItemSet& items, size_t region) {
-    InBatches(items.size(), options_.threads, [&](uint64_t first, std::span<Block> batch) {
-      OnShares("read", batch, [&](size_t at, auto share) { items.Read(first + at, share); });
+    Insert(filter, items.size(), [&](uint64_t first, std::span<Block> piece) {
+      Timed("read", [&] { items.Read(first, piece); });
       if (regions_.is_split()) {
         const auto is_foreign = [&](Block item) { return regions_.Of(item) != region; };
-        batch = {batch.begin(), std::remove_if(batch.begin(), batch.end(), is_foreign)};
+        piece = {piece.begin(), std::remove_if(piece.begin(), piece.end(), is_foreign)};
       }
-      Encrypt(batch);
-      Insert(filter, batch);
+      Timed("encrypt", [&] { prf_->Evaluate(piece, piece); });
+      return Counted(piece);
     });
     const AesKey padding_key = ExpandAesKey(RandomBlock());
-    InBatches(options_.padding, options_.threads, [&](uint64_t first, std::span<Block> batch) {
-      OnShares("read", batch,
-               [&](size_t at, auto share) { AesCounter(padding_key, first + at, share); });
-      Insert(filter, batch);
+    Insert(filter, options_.padding, [&](uint64_t first, std::span<Block> piece) {
+      Timed("read", [&] { AesCounter(padding_key, first, piece); });
+      return Counted(piece);
     });
     const ScopedTimer timer(meter_, "insert");
     filter.Seal(options_.threads);
   }
 
  private:
-  template <class Work>
-  void OnShares(const std::string& timer_name, std::span<Block> batch, const Work& work) {
-    const ScopedTimer timer(meter_, timer_name);
-    ParallelFor(options_.threads, batch.size(),
-                [&](size_t begin, size_t end) { work(begin, batch.subspan(begin, end - begin)); });
+  // The filter calls `make` on all threads at once. The timers follow the first of them, and all
+  // that it does not spend in `make` is insertion.
+  template <class Make>
+  void Insert(Filter& filter, uint64_t positions, const Make& make) {
+    if (positions == 0) return;
+    const auto making = [&] { return meter_.timers["read"] + meter_.timers["encrypt"]; };
+    const double started = Now() - making();
+    filter.InsertAll({positions, make}, options_.threads);
+    meter_.timers["insert"] += Now() - making() - started;
   }
 
-  void Insert(Filter& filter, std::span<const Block> values) {
-    if (values.empty()) return;
-    const ScopedTimer timer(meter_, "insert");
-    filter.Insert(values, options_.threads);
-    done_ += values.size();
-    options_.progress(static_cast<double>(done_) / static_cast<double>(count_ + options_.padding));
+  bool IsFirstThread() const { return std::this_thread::get_id() == first_thread_; }
+
+  template <class Work>
+  void Timed(const std::string& timer_name, const Work& work) {
+    if (!IsFirstThread()) return work();
+    const ScopedTimer timer(meter_, timer_name);
+    work();
+  }
+
+  std::span<const Block> Counted(std::span<const Block> values) {
+    const auto done = static_cast<double>(done_ += values.size());
+    if (IsFirstThread() && !values.empty()) {
+      options_.progress(done / static_cast<double>(count_ + options_.padding));
+    }
+    return values;
   }
 
   const Regions& regions_;
   Meter& meter_;
   EncryptOptions options_;
   uint64_t count_;
-  uint64_t done_ = 0;
+  std::atomic<uint64_t> done_ = 0;
+  std::thread::id first_thread_ = std::this_thread::get_id();
   std::unique_ptr<BulkPrf> prf_;
 };
 

@@ -214,7 +214,7 @@ class OprfDriver final : public Driver {
       const uint64_t percent = regions.list()[r].percent;
       const FilterPlan filter = protocol.PlanFilter(work.server_size * percent / 100, work.stored);
       const LookupCost lookup = protocol.lookup().ExpectedCost(filter, work.client_size);
-      cost.server_memory += filter.memory_bytes + lookup.server_memory;
+      cost.server_memory += filter.memory_bytes + filter.loading_bytes + lookup.server_memory;
       cost.database_bytes += filter.compressed_bytes;
       if ((regions.chosen() >> r & 1) == 0) continue;
       cost.setup = cost.setup + lookup.setup;

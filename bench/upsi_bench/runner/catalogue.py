@@ -2,16 +2,19 @@
 
 import json
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from upsi_bench.errors import UsageError, unknown_name
-from upsi_bench.external.party import ExternalParty
 from upsi_bench.sizes import parse_size
 from upsi_devices.pipe import Message, RefusalError
 from upsi_devices.target import Target
 from upsi_netem.profiles import LinkProfile
+
+if TYPE_CHECKING:
+    from upsi_bench.external.party import ExternalParty
 
 Settings = Mapping[str, int | float | str]
 
@@ -21,34 +24,46 @@ class Catalogue:
         self,
         target: Target,
         links: Mapping[str, LinkProfile] = {},
-        externals: Sequence[ExternalParty] = (),
-        obstacle: Callable[[ExternalParty], str | None] = lambda _: None,
+        externals: Iterable["ExternalParty"] = (),
+        obstacle: Callable[["ExternalParty"], str | None] = lambda _: None,
     ) -> None:
-        """`obstacle` says why the targets at hand cannot run an external party."""
-        self._target, self._obstacle = target, obstacle
-        self.externals = {party.name: party for party in externals}
+        """`obstacle` says why the targets at hand cannot run an external party. `externals` is read when needed."""
+        self._target, self._obstacle, self._externals = target, obstacle, externals
         # The user's own links, beside the built-in ones.
         self.links = links
         self._checked: dict[str, Message] = {}
 
     @cached_property
-    def listing(self) -> Message:
-        """The answer to `list`, as docs/party.md gives it, with the external parties after its protocols."""
-        listing = self._ask({"role": "list"})
-        for part in listing["parts"]:
-            if part["axis"] == "oprf" and (party := self.externals.get(part["name"])):
+    def own_listing(self) -> Message:
+        """The answer to `list`, as docs/party.md gives it."""
+        return self._ask({"role": "list"})
+
+    @cached_property
+    def externals(self) -> dict[str, "ExternalParty"]:
+        parties = {party.name: party for party in self._externals}
+        for name in _on_axis(self.own_listing, "oprf"):
+            if party := parties.get(name):
                 raise UsageError(f"{party.path}: name: there is a protocol {party.name!r} already")
+        return parties
+
+    def external(self, protocol: str) -> "ExternalParty | None":
+        return None if protocol in _on_axis(self.own_listing, "oprf") else self.externals.get(protocol)
+
+    @cached_property
+    def listing(self) -> Message:
+        """With the external parties after the party's own protocols."""
         entries = [party.entry(self._obstacle(party)) for party in self.externals.values()]
-        return listing | {"parts": [*listing["parts"], *entries]}
+        return self.own_listing | {"parts": [*self.own_listing["parts"], *entries]}
 
     def parts(self, axis: str) -> dict[str, Message]:
-        return {part["name"]: part for part in self.listing["parts"] if part["axis"] == axis}
+        return _on_axis(self.listing, axis)
 
     def part(self, axis: str, name: str | None) -> Message:
         """The part of that name, or the axis's default for None."""
-        parts = self.parts(axis)
+        own = _on_axis(self.own_listing, axis)
         if name is None:
-            return next(part for part in parts.values() if part["default"])
+            return next(part for part in own.values() if part["default"])
+        parts = own if name in own else self.parts(axis)
         if name not in parts:
             raise unknown_name("protocol" if axis == "oprf" else axis, name, parts)
         return parts[name]
@@ -60,7 +75,7 @@ class Catalogue:
         return self._checked[key]
 
     def prf(self, oprf: str, settings: Settings, key_hex: str, input_hex: str) -> str:
-        if oprf in self.externals:
+        if self.external(oprf):
             raise UsageError(f"{oprf} is an external party, which shows no plain PRF")
         job = {"protocol": oprf, "settings": qualify(settings, [self.part("oprf", oprf)])}
         return str(self._ask({**job, "role": "prf", "key": key_hex, "input": input_hex})["output"])
@@ -71,6 +86,10 @@ class Catalogue:
                 return party.pipe.ask(job)
             except RefusalError as error:
                 raise UsageError(str(error)) from error
+
+
+def _on_axis(listing: Message, axis: str) -> dict[str, Message]:
+    return {part["name"]: part for part in listing["parts"] if part["axis"] == axis}
 
 
 def qualify(settings: Settings, parts: list[Message]) -> Message:

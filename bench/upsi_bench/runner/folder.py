@@ -6,8 +6,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from upsi_bench.errors import BusyError, UsageError
 from upsi_bench.record import Record
 from upsi_bench.runner.provenance import Provenance
@@ -18,6 +16,8 @@ from upsi_bench.terminal import say
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Makes the folder, and keeps other runs out of it. The lock dies with this process."""
+    from filelock import FileLock, Timeout  # Slow to load, and a run without a folder does without.
+
     lock = FileLock(folder / ".lock", blocking=False)
     try:
         folder.mkdir(parents=True, exist_ok=True)

@@ -4,7 +4,6 @@ import hashlib
 import re
 import subprocess
 from dataclasses import asdict
-from importlib import metadata
 from pathlib import Path
 
 import upsi_bench
@@ -39,11 +38,11 @@ class Provenance:
         self._serial = testbed.phone.target.device.serial if testbed.phone else None
         self._stamps = self._stamp_programs()
         self._hashes = self._hash_programs()
-        libraries = dict(testbed.catalogue.listing["build"])
+        libraries = dict(testbed.catalogue.own_listing["build"])
         native = {path.name: self._hashes[path] for path in testbed.programs}
         self.build = Build(
             id=_build_id(native),
-            version=metadata.version("upsi-bench"),
+            version=upsi_bench.__version__,
             commit=_commit(),
             compiler=libraries.pop("compiler"),
             flags=libraries.pop("flags"),
@@ -52,12 +51,12 @@ class Provenance:
         )
         self.server = _party(testbed.server)
         self.client = _party(testbed.client)
-        self._externals, self._server_for = testbed.catalogue.externals, testbed.server_for
+        self._catalogue, self._server_for = testbed.catalogue, testbed.server_for
         self._servers = {id(testbed.server): self.server}
 
     def server_of(self, protocol: str) -> Party:
         """`server`, but for an external party that runs beside it."""
-        target = self._server_for(self._externals.get(protocol))
+        target = self._server_for(self._catalogue.external(protocol))
         if id(target) not in self._servers:
             self._servers[id(target)] = _party(target)
         return self._servers[id(target)]
@@ -74,7 +73,7 @@ class Provenance:
         if record.build.id != self.build.id:
             return "another build"
         if record.external:
-            if not (party := self._externals.get(record.protocol)):
+            if not (party := self._catalogue.external(record.protocol)):
                 return None  # This run adds nothing to it.
             if (record.external.version, record.external.files_sha256) != (party.manifest.version, party.hashes):
                 return f"another version of {party.name}"
@@ -86,7 +85,7 @@ class Provenance:
     def anonymous(self, text: str) -> str:
         """A message of ssh, Docker, adb or a lease, without the users, hosts and phones that it names."""
         text = text.replace(self._serial, "SERIAL") if self._serial else text
-        for party in self._externals.values():
+        for party in self._catalogue.externals.values():
             text = party.without_paths(text)
         text = re.sub(r"process \d+ of \S+ on \S+,", "another run,", text)
         text = re.sub(r"/home/[^/\s]+|/root\b|(/[^/\s]+)+(?=/\.cache/upsi/)", "~", text)
@@ -115,7 +114,7 @@ def column_suffix(client: Party) -> str:
 
 
 def _party(target: Target) -> Party:
-    code_path = Catalogue(target).listing["code_path"]
+    code_path = Catalogue(target).own_listing["code_path"]
     return Party(target=target.name, threads=1, code_path=code_path, **asdict(target.describe()))
 
 

@@ -1,14 +1,17 @@
 """Completes a case, and refuses one that cannot work, before anything starts."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from upsi_bench.case import Case
 from upsi_bench.errors import UsageError
-from upsi_bench.external.party import ExternalParty
 from upsi_bench.runner.catalogue import Catalogue, qualify
 from upsi_bench.sizes import format_size
 from upsi_devices.pipe import Message
 from upsi_netem.profiles import LinkProfile, parse_link
+
+if TYPE_CHECKING:
+    from upsi_bench.external.party import ExternalParty
 
 _ITEM_BYTES = 16
 
@@ -22,7 +25,7 @@ class Resolved:
     # The party's answer to `check`: every part and parameter, the threat model and the estimates.
     checked: Message
     # Set where the protocol is none of upsi-party's.
-    external: ExternalParty | None = None
+    external: "ExternalParty | None" = None
 
     @property
     def record_id(self) -> str:
@@ -93,7 +96,7 @@ def resolve(case: Case, catalogue: Catalogue) -> Resolved:
         raise UsageError("each party needs at least one thread")
 
     oprf = catalogue.part("oprf", case.protocol)
-    if external := catalogue.externals.get(case.protocol):
+    if external := catalogue.external(case.protocol):
         external.refuse_what_it_lacks(case)
         checked = external.check(case, qualify(case.settings, [oprf]))
         settings = {name.removeprefix("oprf."): value for name, value in checked["parameters"].items()}

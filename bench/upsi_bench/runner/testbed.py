@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from upsi_bench.errors import UsageError, unknown_name
-from upsi_bench.external.party import ExternalParty, load_parties
 from upsi_bench.lab import Lab, LabHost, load_lab
 from upsi_bench.runner.catalogue import Catalogue
 from upsi_bench.runner.links import SHAPERS as REAL_SHAPERS
@@ -23,6 +22,7 @@ from upsi_devices.machine import allowed_cores, format_cores, read_there
 from upsi_devices.target import Target
 
 if TYPE_CHECKING:
+    from upsi_bench.external.party import ExternalParty
     from upsi_bench.runner.phones import Phone
 
 SHAPERS = ["auto", *REAL_SHAPERS]
@@ -66,13 +66,13 @@ class Testbed:
         self.claim()
         return self._links
 
-    def server_for(self, party: ExternalParty | None) -> Target:
+    def server_for(self, party: "ExternalParty | None") -> Target:
         """`server`, unless that is a container of our own choice, in which this party cannot run."""
         if party and self.plain_server and party.obstacle("server", self.server):
             return self.plain_server
         return self.server
 
-    def obstacle(self, party: ExternalParty) -> str | None:
+    def obstacle(self, party: "ExternalParty") -> str | None:
         """Why these targets cannot run an external party."""
         return party.obstacle("server", self.server_for(party)) or party.obstacle("client", self.client)
 
@@ -80,12 +80,20 @@ class Testbed:
 def open_catalogue(
     lab: Lab | None = None,
     plugins: Sequence[Path] | None = None,
-    obstacle: Callable[[ExternalParty], str | None] = lambda _: None,
+    obstacle: Callable[["ExternalParty"], str | None] = lambda _: None,
 ) -> Catalogue:
     """Every target runs the same program, so this machine can answer for all."""
     given = Plugins.of(plugins)
-    externals = load_parties([folder / EXTERNAL_MANIFEST for folder in given.external])
-    return Catalogue(LocalTarget(given.party()), lab.profiles() if lab else {}, externals, obstacle)
+
+    def externals() -> Iterator["ExternalParty"]:
+        from upsi_bench.external.party import load_parties
+
+        yield from load_parties([folder / EXTERNAL_MANIFEST for folder in given.external])
+
+    catalogue = Catalogue(LocalTarget(given.party()), lab.profiles() if lab else {}, externals(), obstacle)
+    if given.external:
+        _ = catalogue.externals  # A mistake in the user's manifest shows at once.
+    return catalogue
 
 
 @dataclass(frozen=True)

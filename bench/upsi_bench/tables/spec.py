@@ -89,7 +89,7 @@ Texts = Annotated[list[str], BeforeValidator(as_list)]
 class Strict(BaseModel):
     """A part of a definition. An unknown key is a mistake, and is answered with the nearest known one."""
 
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False)
+    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,0 +1,29 @@
+#include "filter/filter.h"
+
+#include "core/parallel.h"
+
+namespace upsi {
+
+void Filter::InsertAll(const ValueSource& source, size_t threads) {
+  // More threads need larger batches, to pay for waiting on each other.
+  const size_t piece = source.PieceFor(threads), pieces = threads == 1 ? 1 : 16 * threads;
+  std::vector<Block> space(std::min<uint64_t>(piece * pieces, source.positions));
+  for (uint64_t first = 0; first < source.positions; first += space.size()) {
+    const size_t count = std::min<uint64_t>(space.size(), source.positions - first);
+    std::vector<std::span<const Block>> made(DivideRoundingUp(count, piece));
+    ParallelFor(threads, made.size(), [&](size_t begin, size_t end) {
+      for (size_t n = begin; n < end; ++n) {
+        const size_t at = n * piece;
+        made[n] = source.make(first + at, {&space[at], std::min(piece, count - at)});
+      }
+    });
+    Block* end = space.data();
+    for (const std::span<const Block> values : made) {
+      if (values.data() != end) std::ranges::copy(values, end);
+      end += values.size();
+    }
+    if (end != space.data()) Insert({space.data(), end}, threads);
+  }
+}
+
+}  // namespace upsi

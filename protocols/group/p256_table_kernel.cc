@@ -1,0 +1,126 @@
+// The sums of group/p256_base_table.h, one in each lane. NOT constant-time.
+
+#include <sodium.h>
+
+#include <vector>
+
+#include "group/field_p256_wide.h"
+#include "group/p256_base_table.h"
+
+UPSI_KERNEL_BEGIN
+namespace {
+
+using field256::Loose, field256::Tight;
+using p256::Affine;
+
+// R, which is 1 in Montgomery form.
+constexpr Uint256 kOne = {{0x20, 0xffffffe000000000, 0xffffffffffffffff, 0x1fffffffdf}};
+
+// The entries that one window of each scalar picks. An entry for the digit zero is the identity,
+// whatever it holds.
+struct Entries {
+  const Uint256* x[kWordLanes];
+  const Uint256* y[kWordLanes];
+  Mask is_identity;
+};
+
+// Aligned in so many words, as a vector of them is made by code that knows no wide registers.
+struct alignas(64) Sums {
+  Tight x, y;
+  Mask is_identity;
+  Entries addend;
+  Tight runs_before;  // The product of the runs of all groups before this one.
+};
+
+UPSI_INLINE bool Any(Mask mask) {
+  uint64_t any = 0;
+  UPSI_UNROLL for (size_t lane = 0; lane < kWordLanes; ++lane) any |= mask[lane];
+  return any != 0;
+}
+
+// It starts to fetch them too. The lanes beyond the end repeat the last scalar.
+UPSI_INLINE void Pick(const p256::TableView& table, size_t window, std::span<const Uint256> scalars,
+                      Entries& entries) {
+  UPSI_UNROLL for (size_t lane = 0; lane < kWordLanes; ++lane) {
+    const Uint256& scalar = scalars[std::min(lane, scalars.size() - 1)];
+    const uint64_t digit = scalar.Bits(window * table.window_bits, table.window_bits);
+    const Affine& entry = table.entries[(window << table.window_bits) + digit];
+    __builtin_prefetch(&entry);
+    entries.x[lane] = &entry.x;
+    entries.y[lane] = &entry.y;
+    entries.is_identity[lane] = -static_cast<uint64_t>(digit == 0);
+  }
+}
+
+// The difference in x, or 1 where there is no chord.
+UPSI_INLINE Loose Run(const Sums& sums, const Tight& x) {
+  Loose run = x - sums.x;
+  const Mask no_chord = sums.is_identity | sums.addend.is_identity;
+  if (Any(no_chord)) Overwrite(run, no_chord, field256::Constant(kOne));
+  return run;
+}
+
+// Adds the addend by the chord rule. `inverse` is that of all runs up to this one, and becomes that
+// of those before it.
+UPSI_INLINE void Add(Sums& sums, Tight& inverse) {
+  const Tight x = field256::Gather(sums.addend.x), y = field256::Gather(sums.addend.y);
+  const Tight run_inverse = sums.runs_before * inverse;
+  inverse = Run(sums, x) * inverse;
+  const Tight slope = (y - sums.y) * run_inverse;
+  Tight new_x = Tighten(Tighten(Square(slope) - sums.x) - x);
+  Tight new_y = Tighten((x - new_x) * slope - y);
+  if (Any(sums.is_identity | sums.addend.is_identity)) {
+    Overwrite(new_x, sums.is_identity, x);
+    Overwrite(new_y, sums.is_identity, y);
+    Overwrite(new_x, sums.addend.is_identity, sums.x);
+    Overwrite(new_y, sums.addend.is_identity, sums.y);
+    sums.is_identity &= sums.addend.is_identity;
+  }
+  sums.x = new_x;
+  sums.y = new_y;
+}
+
+// Leaving Montgomery form gives at most p, and Field::Add turns that into zero.
+void Encode(const Sums& sums, std::span<p256::Point> points) {
+  const Tight one = field256::Constant({{1}}), x = sums.x * one, y = sums.y * one;
+  for (size_t lane = 0; lane < std::min(kWordLanes, points.size()); ++lane) {
+    points[lane] = p256::EncodePlain(p256::Field::Add(GetLane(x, lane), {}), GetLane(y, lane));
+  }
+}
+
+}  // namespace
+
+void SumTableEntries(const p256::TableView& table, std::span<const Uint256> scalars,
+                     std::span<p256::Point> products) {
+  constexpr size_t kBatch = 1024;  // They share an inversion, and their sums fit the cache.
+  std::vector<Sums> all(DivideRoundingUp(std::min(kBatch, scalars.size()), kWordLanes));
+  for (size_t first = 0; first < scalars.size(); first += kBatch) {
+    const auto batch = scalars.subspan(first, std::min(kBatch, scalars.size() - first));
+    const size_t groups = DivideRoundingUp(batch.size(), kWordLanes);
+    for (size_t g = 0; g < groups; ++g)
+      Pick(table, 0, batch.subspan(g * kWordLanes), all[g].addend);
+    for (size_t g = 0; g < groups; ++g) {
+      all[g].x = field256::Gather(all[g].addend.x);
+      all[g].y = field256::Gather(all[g].addend.y);
+      all[g].is_identity = all[g].addend.is_identity;
+      Pick(table, 1, batch.subspan(g * kWordLanes), all[g].addend);
+    }
+    for (size_t window = 1; window < table.windows; ++window) {
+      Tight runs = field256::Constant(kOne);
+      for (size_t g = 0; g < groups; ++g) {
+        all[g].runs_before = runs;
+        runs = Run(all[g], field256::Gather(all[g].addend.x)) * runs;
+      }
+      Tight inverse = Invert(runs);
+      for (size_t g = groups; g-- > 0;) {
+        Add(all[g], inverse);
+        if (window + 1 == table.windows) continue;
+        Pick(table, window + 1, batch.subspan(g * kWordLanes), all[g].addend);
+      }
+    }
+    for (size_t g = 0; g < groups; ++g) Encode(all[g], products.subspan(first + g * kWordLanes));
+  }
+  if (!all.empty()) sodium_memzero(all.data(), all.size() * sizeof(Sums));
+}
+
+UPSI_KERNEL_END
