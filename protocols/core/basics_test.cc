@@ -46,6 +46,23 @@ TEST(ParallelFor, PassesOnAnExceptionFromAnotherThread) {
   EXPECT_ERROR(ParallelFor(2, 2, work), ProtocolError, "from the second");
 }
 
+TEST(ParallelFor, WorksWithinItselfAndAfterAnException) {
+  const auto fail = [](size_t /*begin*/, size_t /*end*/) { throw ProtocolError("from all"); };
+  EXPECT_ERROR(ParallelFor(3, 3, fail), ProtocolError, "from all");
+  std::atomic<size_t> visits = 0;
+  ParallelFor(3, 3, [&](size_t /*begin*/, size_t /*end*/) {
+    ParallelFor(2, 10, [&](size_t begin, size_t end) { visits += end - begin; });
+  });
+  EXPECT_EQ(visits, 30);
+}
+
+TEST(Buffer, HasBothEndsAroundTheSizeOfAHugePage) {
+  for (const size_t size : {(1 << 20) - 1, 1 << 20, 2 << 20, (2 << 20) + 1, (3 << 20) + 1}) {
+    Buffer<uint8_t> buffer(size);
+    EXPECT_EQ(std::exchange(buffer[0], 1) + std::exchange(buffer[size - 1], 1), 0);
+  }
+}
+
 TEST(Buffer, StartsAsZeros) {
   const Buffer<uint32_t> buffer(1000);
   EXPECT_EQ(std::count(buffer.begin(), buffer.end(), 0), 1000);

@@ -59,6 +59,52 @@ TEST(Cuckoo, ThreadsLoseNothingAndTheStashStaysEmpty) {
   }
 }
 
+// Every fifth piece is a value short, as where a region is picked out. Returns those that it gave.
+std::vector<Block> Load(Filter& filter, const std::vector<Block>& values, size_t threads) {
+  std::vector<uint8_t> given(values.size());
+  const auto make = [&](uint64_t first, std::span<Block> space) {
+    if (first % 5 == 1) space = space.first(space.size() - 1);
+    std::copy_n(&values[first], space.size(), space.begin());
+    for (size_t i = 0; i < space.size(); ++i) EXPECT_EQ(given[first + i]++, 0);
+    return space;
+  };
+  filter.InsertAll({values.size(), make}, threads);
+  std::vector<Block> loaded;
+  for (size_t i = 0; i < values.size(); ++i) {
+    if (given[i] != 0) loaded.push_back(values[i]);
+  }
+  return loaded;
+}
+
+TEST(Cuckoo, LoadingKeepsEachValueOnce) {
+  struct Case {
+    uint64_t items, tag_bits, bucket_size, buckets, threads, most_stashed;
+  };
+  for (const Case& each : std::vector<Case>{{0, 32, 3, 0, 2, 0},
+                                            {1, 32, 3, 0, 4, 0},
+                                            {300001, 32, 3, 0, 1, 0},
+                                            {300001, 42, 3, 0, 3, 0},
+                                            {150000, 16, 4, 40000, 2, 0},
+                                            {5000, 32, 1024, 0, 2, 0},
+                                            {12000, 32, 1, 12000, 2, 3000}}) {
+    SCOPED_TRACE(each.items + each.tag_bits);
+    const auto filter = Scheme(each.tag_bits, each.bucket_size, each.buckets)->New(each.items);
+    const auto loaded = Load(*filter, test::Random(3).Blocks(each.items), each.threads);
+    EXPECT_GE(loaded.size() + 16, each.items);
+    EXPECT_LE(filter->Facts().at("stashed"), each.most_stashed);
+    for (const Block value : loaded) ASSERT_TRUE(filter->Erase(value));
+    EXPECT_EQ(std::ranges::count(filter->buckets().bytes, 0), filter->buckets().bytes.size());
+  }
+}
+
+TEST(Cuckoo, LoadingEndsWhenAllValuesWantOneZone) {
+  std::vector<Block> values = test::Random(4).Blocks(100000);
+  for (Block& value : values) value.low >>= 3;
+  const auto filter = Scheme(32, 3, 1 << 18)->New(values.size());
+  const auto loaded = Load(*filter, values, 2);
+  EXPECT_EQ(Found(*filter, loaded), loaded.size());
+}
+
 TEST(Cuckoo, WhatFindsNoSlotIsStashedNotLost) {
   const std::vector<Block> values = test::Random(2).Blocks(3000);
   const auto filter = Scheme(32, 3, 1000)->New(values.size());

@@ -11,27 +11,62 @@ namespace {
 
 constexpr size_t kSboxBits = LowMc::kSboxBits;
 
-void RunPass(const ReducedLowMc::Pass& pass, State& state, Wide* sums) {
-  const Wide a = state.wire[pass.sources[0]];
-  const Wide b = state.wire[pass.sources[1]];
-  const Wide c = state.wire[pass.sources[2]];
-  const Wide combinations[8] = {{}, a, b, a ^ b, c, a ^ c, b ^ c, a ^ b ^ c};
+using Pass = ReducedLowMc::Pass;
 
+// All sums of three wires: the method of the four Russians.
+struct Combinations {
+  Wide of[8] = {};
+
+  UPSI_INLINE void Set(const Wide& a, const Wide& b, const Wide& c) {
+    of[1] = a;
+    of[2] = b;
+    of[3] = a ^ b;
+    of[4] = c;
+    of[5] = a ^ c;
+    of[6] = b ^ c;
+    of[7] = a ^ b ^ c;
+  }
+};
+
+UPSI_INLINE void AddGroups(const Wide (&groups)[8], Wide* sums) {
+  sums[0] = groups[1] ^ groups[3] ^ groups[5] ^ groups[7];
+  sums[1] = groups[2] ^ groups[3] ^ groups[6] ^ groups[7];
+  sums[2] = groups[4] ^ groups[5] ^ groups[6] ^ groups[7];
+}
+
+void ReadingPass(const Pass& pass, const State& state, Combinations& owed, Wide* sums) {
+  owed.Set(state.wire[pass.sources[0]], state.wire[pass.sources[1]], state.wire[pass.sources[2]]);
   Wide groups[8];
-  const ReducedLowMc::Pass::Step* step = pass.steps.data();
+  const Pass::Step* step = pass.steps.data() + pass.group_ends[0];
+  for (size_t group = 1; group < 8; ++group) {
+    Wide sum = {};
+    for (const auto* end = pass.steps.data() + pass.group_ends[group]; step != end; ++step) {
+      sum ^= state.wire[step->slot];
+    }
+    groups[group] = sum;
+  }
+  AddGroups(groups, sums);
+  for (size_t i = 0; i < kSboxBits; ++i) sums[i] ^= owed.of[pass.owed[i]];
+}
+
+void WritingPass(const Pass& pass, State& state, const Combinations& owed, Combinations& own,
+                 Wide* sums) {
+  own.Set(state.wire[pass.sources[0]] ^ owed.of[pass.owed[0]],
+          state.wire[pass.sources[1]] ^ owed.of[pass.owed[1]],
+          state.wire[pass.sources[2]] ^ owed.of[pass.owed[2]]);
+  Wide groups[8];
+  const Pass::Step* step = pass.steps.data();
   for (size_t group = 0; group < 8; ++group) {
     Wide sum = {};
     for (const auto* end = pass.steps.data() + pass.group_ends[group]; step != end; ++step) {
       Wide& slot = state.wire[step->slot];
-      const Wide value = slot ^ combinations[step->combination];
+      const Wide value = slot ^ owed.of[step->owed] ^ own.of[step->combination];
       sum ^= value;
       Store(value, reinterpret_cast<Block*>(&slot));
     }
     groups[group] = sum;
   }
-  sums[0] = groups[1] ^ groups[3] ^ groups[5] ^ groups[7];
-  sums[1] = groups[2] ^ groups[3] ^ groups[6] ^ groups[7];
-  sums[2] = groups[4] ^ groups[5] ^ groups[6] ^ groups[7];
+  AddGroups(groups, sums);
 }
 
 template <class Gates>
@@ -50,13 +85,20 @@ void Rounds(const ReducedLowMc& cipher, Gates& gates, State& state) {
   for (size_t i = 0; i < kSboxBits * cipher.sboxes; ++i) sums[i] = state.wire[i];
 
   const uint8_t* slots = cipher.sbox_slots.data();
-  const ReducedLowMc::Pass* pass = cipher.passes.data();
+  const Pass* pass = cipher.passes.data();
+  Combinations owed, own;
   for (size_t round = 1; round <= cipher.rounds; ++round) {
     for (size_t j = 0; j < cipher.sboxes; ++j, slots += kSboxBits) {
       Sbox(gates, &sums[kSboxBits * j], slots, state);
     }
     const size_t passes = round < cipher.rounds ? cipher.sboxes : ReducedLowMc::kOutputPasses;
-    for (size_t j = 0; j < passes; ++j) RunPass(*pass++, state, &sums[kSboxBits * j]);
+    for (size_t j = 0; j < passes; ++j, ++pass) {
+      if (pass->writes) {
+        WritingPass(*pass, state, owed, own, &sums[kSboxBits * j]);
+      } else {
+        ReadingPass(*pass, state, owed, &sums[kSboxBits * j]);
+      }
+    }
   }
   for (size_t i = 0; i < kBlockBits; ++i) state.wire[i] = gates.AddKeyBit(sums[i]);
 }

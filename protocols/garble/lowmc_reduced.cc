@@ -13,13 +13,14 @@ constexpr size_t kSboxBits = LowMc::kSboxBits;
 // A pass whose sums are up to three rows over the slots, as they are after its additions.
 Pass MakePass(std::array<uint8_t, kSboxBits> sources, const Combinations& combinations,
               std::span<const Block> sums) {
-  Pass pass = {sources, {}, {}};
+  Pass pass = {.writes = true, .sources = sources, .owed = {}, .group_ends = {}, .steps = {}};
   uint8_t steps = 0;
   for (size_t group = 0; group < pass.group_ends.size(); ++group) {
     for (size_t slot = 0; slot < kBlockBits; ++slot) {
       size_t in_sums = 0;
       for (size_t i = 0; i < sums.size(); ++i) in_sums |= sums[i].Bit(slot) << i;
-      if (in_sums == group) pass.steps[steps++] = {static_cast<uint8_t>(slot), combinations[slot]};
+      if (in_sums == group)
+        pass.steps[steps++] = {static_cast<uint8_t>(slot), combinations[slot], 0};
     }
     pass.group_ends[group] = steps;
   }
@@ -64,6 +65,22 @@ void ReduceLayer(BitMatrix& state, ReducedLowMc& reduced) {
   }
 }
 
+// Leaves the additions of `first` to `second`. In between, the S-boxes write only slots that are
+// owed nothing.
+void Defer(Pass& first, Pass& second) {
+  first.writes = false;
+  Combinations owed = {};
+  for (size_t group = 0, step = 0; group < first.group_ends.size(); ++group) {
+    for (; step < first.group_ends[group]; ++step) {
+      const uint8_t combination = first.steps[step].combination;
+      owed[first.steps[step].slot] = combination;
+      for (size_t i = 0; i < kSboxBits; ++i) first.owed[i] ^= (group >> i & 1) * combination;
+    }
+  }
+  for (Pass::Step& step : second.steps) step.owed = owed[step.slot];
+  for (size_t i = 0; i < kSboxBits; ++i) second.owed[i] = owed[second.sources[i]];
+}
+
 }  // namespace
 
 ReducedLowMc Reduce(const LowMc& cipher) {
@@ -78,9 +95,13 @@ ReducedLowMc Reduce(const LowMc& cipher) {
     state = round.linear * state;
     if (&round != &cipher.rounds.back()) ReduceLayer(state, reduced);
   }
+  for (size_t i = 1; i < reduced.passes.size(); i += 2) {
+    Defer(reduced.passes[i - 1], reduced.passes[i]);
+  }
   for (size_t first = 0; first < kBlockBits; first += kSboxBits) {
     const size_t sums = std::min(kSboxBits, kBlockBits - first);
     reduced.passes.push_back(MakePass({}, {}, std::span(state).subspan(first, sums)));
+    reduced.passes.back().writes = false;
   }
   return reduced;
 }

@@ -22,12 +22,20 @@ namespace upsi {
 struct ReducedLowMc {
   // One walk over all slots. It adds a combination of three source slots onto each, and makes three
   // sums of the results. Slots that go into the same sums stand together, and cost one XOR each.
+  //
+  // Writing a slot is what takes the time, so every other pass only reads. It adds to its sums what
+  // the slots are owed, and the next pass pays that along with its own additions.
   struct Pass {
+    // In a combination, bit i says whether source i is added.
     struct Step {
       uint8_t slot;
-      uint8_t combination;  // Bit i says whether source i is added.
+      uint8_t combination;
+      uint8_t owed;  // A combination of the sources of the pass before.
     };
+    bool writes;
     std::array<uint8_t, LowMc::kSboxBits> sources;
+    // If it writes, what its sources are owed. If not, the combinations that its sums lack.
+    std::array<uint8_t, LowMc::kSboxBits> owed;
     std::array<uint8_t, 8> group_ends;  // Bit i of a group's number says whether it is in sum i.
     std::array<Step, kBlockBits> steps;
   };

@@ -34,6 +34,11 @@ UPSI_INLINE Tight Constant(const Uint256& value) {
   return a;
 }
 
+// R, which is 1 in Montgomery form.
+UPSI_INLINE Tight One() {
+  return Constant({{0x20, 0xffffffe000000000, 0xffffffffffffffff, 0x1fffffffdf}});
+}
+
 template <size_t... kLane>
 UPSI_INLINE Words GatherWord(const Uint256* const* values, size_t k,
                              std::index_sequence<kLane...> /*lanes*/) {
@@ -73,6 +78,12 @@ UPSI_INLINE void Overwrite(Loose& a, Mask mask, const Tight& with) {
   UPSI_UNROLL for (size_t i = 0; i < kLimbs; ++i) a.limb[i] ^= (a.limb[i] ^ with.limb[i]) & mask;
 }
 
+UPSI_INLINE Loose operator+(const Tight& a, const Tight& b) {
+  Loose sum;
+  UPSI_UNROLL for (size_t i = 0; i < kLimbs; ++i) sum.limb[i] = a.limb[i] + b.limb[i];
+  return sum;
+}
+
 // It adds 8·p, of which each limb has borrowed from the next, so that none falls below zero.
 UPSI_INLINE Loose operator-(const Tight& a, const Tight& b) {
   Loose difference;
@@ -106,6 +117,13 @@ UPSI_INLINE Tight Tighten(Loose a) {
     if (LimbOf(kExcess, i) != 0) a.limb[i] += MultiplyWords(over, Words{} + LimbOf(kExcess, i));
   }
   return Carry(a.limb);
+}
+
+// The factor is at most 3.
+UPSI_INLINE Tight Multiple(const Tight& a, uint64_t factor) {
+  Loose multiple;
+  UPSI_UNROLL for (size_t i = 0; i < kLimbs; ++i) multiple.limb[i] = a.limb[i] * factor;
+  return Tighten(multiple);
 }
 
 // Montgomery's reduction clears column k by adding q·p there. As p = −1 + 2^96 + 2^192 + (2^256 −
@@ -173,6 +191,16 @@ inline Tight Invert(const Tight& a) {
   const Tight ones30 = ShiftIn(ones15, 15, ones15), ones32 = ShiftIn(ones30, 2, ones2);
   const Tight head = ShiftIn(ShiftIn(ones32, 32, a), 96 + 32, ones32);
   return ShiftIn(ShiftIn(ShiftIn(head, 32, ones32), 30, ones30), 2, a);
+}
+
+// As many lanes as there are points for. Leaving Montgomery form gives at most p, and Field::Add
+// turns that into zero.
+inline void Encode(const Tight& x, const Tight& y, std::span<p256::Point> points) {
+  const Tight plain_x = x * Constant({{1}}), plain_y = y * Constant({{1}});
+  for (size_t lane = 0; lane < std::min(kWordLanes, points.size()); ++lane) {
+    points[lane] = p256::EncodePlain(p256::Field::Add(GetLane(plain_x, lane), {}),
+                                     p256::Field::Add(GetLane(plain_y, lane), {}));
+  }
 }
 
 }  // namespace field256

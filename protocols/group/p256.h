@@ -31,6 +31,12 @@ struct Affine {
   Uint256 y;
 };
 
+// In the Montgomery form of group/field_p256_wide.h, whose R is 32 times ours.
+inline Affine ToWiderForm(const Affine& point) {
+  static constexpr Uint256 k32 = {{0x20, 0xffffffe000000000, 0xffffffffffffffff, 0x1fffffffdf}};
+  return {Field::Multiply(point.x, k32), Field::Multiply(point.y, k32)};
+}
+
 // Whether a value lies in Z_q*, that is, from 1 to the order less one.
 constexpr bool IsScalar(const Uint256& value) {
   return Scalars::IsReduced(value) && !value.IsZero();

@@ -82,10 +82,7 @@ void BaseTable::FillWindow(size_t window) {
       AddAll(additions);
     }
   }
-  const Uint256 wider = Field::ToMontgomery({{1 << (261 - 256)}});  // The kernel's R over ours.
-  for (Affine& entry : std::span(row, size_t{1} << window_bits_)) {
-    entry = {Field::Multiply(entry.x, wider), Field::Multiply(entry.y, wider)};
-  }
+  std::transform(row, row + (size_t{1} << window_bits_), row, ToWiderForm);
 }
 
 void BaseTable::Multiply(std::span<const Uint256> scalars, std::span<Point> products) const {

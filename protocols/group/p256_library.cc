@@ -7,7 +7,7 @@
 namespace upsi::p256 {
 namespace {
 
-class OpenSslLibrary final : public Library {
+class OpenSslLibrary : public Library {
  public:
   void MultiplyBase(std::span<const Uint256> scalars, std::span<Point> products) const override {
     Curve curve;
@@ -32,7 +32,25 @@ class OpenSslLibrary final : public Library {
   }
 };
 
+class VectorLibrary final : public OpenSslLibrary {
+ public:
+  void Multiply(std::span<const Uint256> scalars, std::span<const Affine> points,
+                std::span<Point> products) const override {
+    // With fewer than four lanes at work, OpenSSL's assembly needs fewer instructions.
+    const CodePath path = ActiveCodePath();
+    if (path == CodePath::kPortable || path == CodePath::kNeon || scalars.size() < 4) {
+      return OpenSslLibrary::Multiply(scalars, points, products);
+    }
+    UPSI_KERNEL(MultiplyOnP256)(scalars, points, products);
+  }
+};
+
 }  // namespace
+
+const Library& Vectors() {
+  static const VectorLibrary kLibrary;
+  return kLibrary;
+}
 
 const Library& OpenSsl() {
   static const OpenSslLibrary kLibrary;

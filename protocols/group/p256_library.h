@@ -35,8 +35,20 @@ class Library {
 // With our own BaseTable.
 const Library& OpenSsl();
 
+// The same, but for whole batches of Multiply on x86's vectors, where our own kernel is the faster.
+const Library& Vectors();
+
 // Null in a build without that library. They are defined in backends/.
 const Library* MiraclCore();
 const Library* MiraclClassic();
 
 }  // namespace upsi::p256
+
+namespace upsi {
+
+// As Library::Multiply, in constant time.
+UPSI_DECLARE_KERNELS(void MultiplyOnP256(std::span<const Uint256> scalars,
+                                         std::span<const p256::Affine> points,
+                                         std::span<p256::Point> products);)
+
+}  // namespace upsi

@@ -13,9 +13,6 @@ namespace {
 using field256::Loose, field256::Tight;
 using p256::Affine;
 
-// R, which is 1 in Montgomery form.
-constexpr Uint256 kOne = {{0x20, 0xffffffe000000000, 0xffffffffffffffff, 0x1fffffffdf}};
-
 // The entries that one window of each scalar picks. An entry for the digit zero is the identity,
 // whatever it holds.
 struct Entries {
@@ -56,7 +53,7 @@ UPSI_INLINE void Pick(const p256::TableView& table, size_t window, std::span<con
 UPSI_INLINE Loose Run(const Sums& sums, const Tight& x) {
   Loose run = x - sums.x;
   const Mask no_chord = sums.is_identity | sums.addend.is_identity;
-  if (Any(no_chord)) Overwrite(run, no_chord, field256::Constant(kOne));
+  if (Any(no_chord)) Overwrite(run, no_chord, field256::One());
   return run;
 }
 
@@ -80,14 +77,6 @@ UPSI_INLINE void Add(Sums& sums, Tight& inverse) {
   sums.y = new_y;
 }
 
-// Leaving Montgomery form gives at most p, and Field::Add turns that into zero.
-void Encode(const Sums& sums, std::span<p256::Point> points) {
-  const Tight one = field256::Constant({{1}}), x = sums.x * one, y = sums.y * one;
-  for (size_t lane = 0; lane < std::min(kWordLanes, points.size()); ++lane) {
-    points[lane] = p256::EncodePlain(p256::Field::Add(GetLane(x, lane), {}), GetLane(y, lane));
-  }
-}
-
 }  // namespace
 
 void SumTableEntries(const p256::TableView& table, std::span<const Uint256> scalars,
@@ -106,7 +95,7 @@ void SumTableEntries(const p256::TableView& table, std::span<const Uint256> scal
       Pick(table, 1, batch.subspan(g * kWordLanes), all[g].addend);
     }
     for (size_t window = 1; window < table.windows; ++window) {
-      Tight runs = field256::Constant(kOne);
+      Tight runs = field256::One();
       for (size_t g = 0; g < groups; ++g) {
         all[g].runs_before = runs;
         runs = Run(all[g], field256::Gather(all[g].addend.x)) * runs;
@@ -118,7 +107,8 @@ void SumTableEntries(const p256::TableView& table, std::span<const Uint256> scal
         Pick(table, window + 1, batch.subspan(g * kWordLanes), all[g].addend);
       }
     }
-    for (size_t g = 0; g < groups; ++g) Encode(all[g], products.subspan(first + g * kWordLanes));
+    for (size_t g = 0; g < groups; ++g)
+      Encode(all[g].x, all[g].y, products.subspan(first + g * kWordLanes));
   }
   if (!all.empty()) sodium_memzero(all.data(), all.size() * sizeof(Sums));
 }

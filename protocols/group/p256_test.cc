@@ -3,6 +3,7 @@
 #include <openssl/obj_mac.h>
 
 #include "group/p256_base_table.h"
+#include "group/p256_library.h"
 #include "testing/support.h"
 
 namespace upsi::p256 {
@@ -76,16 +77,85 @@ TEST(P256, ConstantsAreOpenSsls) {
   EXPECT_EQ(BN_cmp(EC_GROUP_get0_order(group.get()), ToBignum(kOrder).get()), 0);
 }
 
-TEST(P256, FieldArithmeticMatchesOpenSsl) { CheckArithmetic<kPrime>(); }
-TEST(P256, ScalarArithmeticMatchesOpenSsl) { CheckArithmetic<kOrder>(); }
+TEST(P256, FieldArithmeticMatchesOpenSsl) { test::OnEveryCodePath(CheckArithmetic<kPrime>); }
+TEST(P256, ScalarArithmeticMatchesOpenSsl) { test::OnEveryCodePath(CheckArithmetic<kOrder>); }
 
 void CheckTable(size_t window) {
   const std::vector<Uint256> scalars = Samples<kOrder>();
   Curve curve;
   std::vector<Point> expected(scalars.size()), products(scalars.size());
   for (size_t i = 0; i < scalars.size(); ++i) expected[i] = curve.MultiplyBase(scalars[i]);
-  BaseTable(window, 2).Multiply(scalars, products);
-  EXPECT_EQ(products, expected) << window;
+  const BaseTable table(window, 2);
+  test::OnEveryCodePath([&] {
+    for (const size_t count : {scalars.size(), size_t{1}, size_t{7}, size_t{0}}) {
+      products.assign(count, {});
+      table.Multiply(std::span(scalars).first(count), products);
+      EXPECT_TRUE(std::ranges::equal(products, std::span(expected).first(count))) << window;
+    }
+  });
+}
+
+// The chord rule needs no curve, so a table of edge values puts them through the vectors' field.
+TEST(P256, VectorFieldMatchesOpenSslOnEdgeValues) {
+  const auto minus = [](Uint256 a, Uint256 b) { return Reference(BN_mod_sub, a, b, kPrime); };
+  const auto times = [](Uint256 a, Uint256 b) { return Reference(BN_mod_mul, a, b, kPrime); };
+  const auto over = [&](Uint256 a, Uint256 b) {
+    return times(a, Reference(BN_mod_exp, b, minus({}, {{2}}), kPrime));
+  };
+  const Uint256 r_inverse = over({{1}}, times({{0, 0, 0, uint64_t{1} << 63}}, {{64}}));
+  std::vector<Uint256> values = Samples<kPrime>();
+  values.emplace_back();
+  test::Random random(2);
+  const auto any = [&] { return values[random.Between(0, values.size() - 1)]; };
+  constexpr size_t kWindows = 3, kBits = 8;
+  std::vector<Affine> entries(kWindows << kBits);
+  for (Affine& entry : entries) entry = {any(), any()};
+
+  std::vector<Uint256> scalars;
+  std::vector<Point> expected;
+  for (uint64_t digit = 1; digit < 1 << kBits; ++digit) {
+    const auto plain = [&](size_t window) {
+      const Affine& entry = entries[(window << kBits) + digit];
+      return Affine{times(entry.x, r_inverse), times(entry.y, r_inverse)};
+    };
+    Affine p = plain(0);
+    size_t window = 1;
+    for (; window < kWindows && plain(window).x != p.x; ++window) {
+      const Affine q = plain(window);
+      const Uint256 slope = over(minus(q.y, p.y), minus(q.x, p.x));
+      const Uint256 x = minus(minus(times(slope, slope), p.x), q.x);
+      p = {x, minus(times(slope, minus(p.x, x)), p.y)};
+    }
+    if (window < kWindows) continue;
+    scalars.push_back({{digit * 0x010101}});
+    expected.push_back(EncodePlain(p.x, p.y));
+  }
+  ASSERT_GT(scalars.size(), 200);
+  test::OnEveryCodePath([&] {
+    std::vector<Point> sums(scalars.size());
+    UPSI_KERNEL(SumTableEntries)({kWindows, kBits, entries}, scalars, sums);
+    EXPECT_EQ(sums, expected);
+  });
+}
+
+TEST(P256, VectorMultiplesMatchOpenSsl) {
+  std::vector<Uint256> scalars = Samples<kOrder>();
+  for (uint64_t small = 3; small <= 33; ++small) {
+    scalars.insert(scalars.end(), {{{small}}, Scalars::Subtract({}, {{small}})});
+  }
+  scalars.push_back(RandomScalar());
+  Curve curve;
+  std::vector<Affine> points = {Decode({2})};  // Its x is zero.
+  while (points.size() < scalars.size()) {
+    points.push_back(curve.MultiplyBaseToAffine(scalars[scalars.size() - points.size()]));
+  }
+  std::vector<Point> expected(scalars.size());
+  OpenSsl().Multiply(scalars, points, expected);
+  test::OnEveryCodePath([&] {
+    std::vector<Point> products(scalars.size());
+    UPSI_KERNEL(MultiplyOnP256)(scalars, points, products);
+    EXPECT_EQ(products, expected);
+  });
 }
 
 TEST(P256, TableMatchesOpenSsl) {

@@ -83,7 +83,7 @@ const Registration<Oprf, EccNr> kRegistration({
     .client_security = Security::kMalicious,
     .needs = {"ot"},
     .offers = {"server-key", "stored-state"},
-    .parameters = NrOprf::Parameters({CurveLibraryParameter()}),
+    .parameters = NrOprf::Parameters({CurveLibraryParameter(/*in_batches=*/true)}),
 });
 
 }  // namespace

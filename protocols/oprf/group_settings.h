@@ -34,12 +34,18 @@ inline Parameter CurveParameter() {
           .choices = {"p256", "k283"}};
 }
 
-inline Parameter CurveLibraryParameter() {
+// `in_batches` is for a part that multiplies many points in one call, which makes "vectors" pay.
+inline Parameter CurveLibraryParameter(bool in_batches = false) {
   Parameter parameter = {.name = "curve_library",
                          .help = "what multiplies on P-256; miracl is MIRACL Core",
                          .default_value = "openssl",
                          .choices = {"openssl", "miracl", "miracl-classic"},
                          .is_local = true};
+  if (in_batches) {
+    parameter.default_value = "vectors";
+    parameter.choices.insert(parameter.choices.begin(), "vectors");
+    parameter.help += ", and vectors is OpenSSL with our own kernel for the client";
+  }
   const auto what_to_set = [](const std::string& library, const std::string& variable) {
     return "this party was built without " + library + "; set " + variable +
            " to where it is installed and run `make build`, which links it for this host only "
@@ -60,6 +66,7 @@ inline const p256::Library& CurveLibraryOf(const Settings& settings) {
   if (!settings.values.contains("curve_library")) return p256::OpenSsl();
   const std::string& name = settings.Choice("curve_library");
   if (name == "openssl") return p256::OpenSsl();
+  if (name == "vectors") return p256::Vectors();
   const p256::Library* library = name == "miracl" ? p256::MiraclCore() : p256::MiraclClassic();
   if (library == nullptr) throw UsageError(CurveLibraryParameter().unavailable.at(name));
   return *library;

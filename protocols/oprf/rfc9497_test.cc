@@ -161,6 +161,30 @@ TEST(Ristretto255, BatchesEqualLibsodiumOnEdgeAndRandomValues) {
   });
 }
 
+TEST(Ristretto255, BatchesWithMappedPointsEqualLibsodium) {
+  const Scalar scalar = ristretto255::RandomScalar();
+  std::vector<Point> points(7), differences, multiples;
+  std::vector<ristretto255::Uniform> uniform;
+  ristretto255::RandomPoints(points);
+  for (const Point& point : points) {
+    const Point mapped = ristretto255::HashToPoint(point);
+    uniform.push_back(ristretto255::HashToUniform(point));
+    differences.push_back(ristretto255::Subtract(point, mapped));
+    multiples.push_back(ristretto255::Multiply(scalar, ristretto255::Add(point, mapped)));
+  }
+  test::OnEveryCodePath([&] {
+    std::vector<Point> batch = points;
+    ristretto255::SubtractMappedEach(uniform, batch);
+    EXPECT_EQ(batch, differences);
+    batch = points;
+    ristretto255::AddMappedAndMultiplyEach(scalar, uniform, batch);
+    EXPECT_EQ(batch, multiples);
+    batch[5] = ristretto255::Subtract({}, ristretto255::HashToPoint(points[5]));
+    EXPECT_ERROR(ristretto255::AddMappedAndMultiplyEach(scalar, uniform, batch), ProtocolError,
+                 "bad point");
+  });
+}
+
 TEST(Ristretto255, BatchesRefuseWhatIsNoElement) {
   test::Random random(1);
   const Point valid = ristretto255::RandomPoint();

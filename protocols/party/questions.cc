@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/cpu.h"
+#include "psi/set_file.h"
 
 namespace upsi {
 namespace {
@@ -88,8 +89,10 @@ Json Estimate(const Protocol& protocol, const Job& job) {
                                                 .capacity = options.Capacity(job.client_size),
                                                 .updates = options.updates,
                                                 .stored = job.state.has_value()});
-  const uint64_t lists = (job.set_file ? 1U : 0U) + (job.state ? kListsWithState : 0U);
-  const uint64_t listed_items = lists * job.server_size + kListsOfChanges * options.updates;
+  // A list may be twice there while it grows.
+  const uint64_t from_file = job.set_file ? 2 * std::min(job.server_size, kMostItemsInMemory) : 0;
+  const uint64_t listed_items = from_file + (job.state ? kListsWithState * job.server_size : 0) +
+                                kListsOfChanges * options.updates;
   Json phases = {
       {"base", ToJson(cost.base)}, {"setup", ToJson(cost.setup)}, {"online", ToJson(cost.online)}};
   if (options.updates > 0) phases["update"] = ToJson(cost.update);

@@ -6,6 +6,7 @@
 #include "party/steps.h"
 #include "psi/cache.h"
 #include "psi/quota.h"
+#include "psi/set_file.h"
 #include "state/stored_server.h"
 
 namespace upsi {
@@ -26,8 +27,7 @@ class ServerRun {
         sets_(job.Sets(protocol_.options().regions)),
         listener_(job.host, job.port) {
     if (job.set_file) {
-      steps_.Ingest(
-          [&, path = *job.set_file] { items_ = DistinctItems(HashLines(path, sets_.regions)); });
+      steps_.Ingest([&, path = *job.set_file] { items_ = DistinctLines(path, sets_.regions); });
     } else {
       items_ = job.padded ? DistinctItems(sets_.Shared()) : sets_.Server();
     }

@@ -82,16 +82,23 @@ std::vector<Block> SyntheticSets::Shared() const {
   return shared;
 }
 
-std::vector<Block> HashLines(const std::string& path, const Regions& regions) {
+void ForEachLine(const std::string& path, const Regions& regions,
+                 const std::function<void(Block)>& use) {
   std::ifstream file(path, std::ios::binary);
-  std::vector<Block> items;
   Sha256 hash;
   for (std::string line; std::getline(file, line);) {
-    regions.MarkByLine(items.emplace_back(hash.Add(line).FinishBlock()), line);
+    Block item = hash.Add(line).FinishBlock();
+    regions.MarkByLine(item, line);
+    use(item);
   }
   if (file.bad() || !file.eof()) {
     throw UsageError("cannot read " + path + ": " + std::generic_category().message(errno));
   }
+}
+
+std::vector<Block> HashLines(const std::string& path, const Regions& regions) {
+  std::vector<Block> items;
+  ForEachLine(path, regions, [&](Block item) { items.push_back(item); });
   return items;
 }
 

@@ -1,6 +1,7 @@
 // The parties' sets, as 128-bit blocks.
 #pragma once
 
+#include <functional>
 #include <memory>
 #include <span>
 #include <string>
@@ -45,6 +46,8 @@ struct SyntheticSets {
 // Each line of the file, hashed to the first half of its SHA-256 and marked with its region. Throws
 // UsageError if the file cannot be read.
 std::vector<Block> HashLines(const std::string& path, const Regions& regions = {});
+void ForEachLine(const std::string& path, const Regions& regions,
+                 const std::function<void(Block)>& use);
 
 // Drops duplicates and shuffles the rest: a filter shows in which order it was filled.
 std::unique_ptr<ItemSet> DistinctItems(std::vector<Block> items);

@@ -3,7 +3,9 @@
 #include <set>
 
 #include "psi/cache.h"
+#include "psi/set_file.h"
 #include "testing/support.h"
+#include "testing/temporary_folder.h"
 
 namespace upsi {
 namespace {
@@ -130,6 +132,28 @@ TEST_F(TemporaryFile, LinesAreItemsByteForByte) {
   EXPECT_EQ(DistinctItems(items)->size(), 4);
   EXPECT_ERROR(HashLines(path_ + "-absent"), UsageError, "No such file");
   EXPECT_ERROR(HashLines(fs::temp_directory_path()), UsageError, "Is a directory");
+}
+
+TEST(DistinctLines, AreTheSameSetFromTheDiskInANewOrderEachTime) {
+  const test::TemporaryFolder scratch;
+  const std::string path = scratch / "set";
+  {
+    std::ofstream file(path);
+    for (int i = 0; i < 9000; ++i) file << "many times\n" << i % 7001 << '\n';
+  }
+  const auto read = [&](uint64_t most_in_memory) {
+    const auto set = DistinctLines(path, {}, most_in_memory);
+    std::vector<Block> items(set->size());
+    set->Read(0, std::span(items).first(100));
+    set->Read(100, std::span(items).subspan(100));
+    return items;
+  };
+  std::vector<Block> in_memory = read(18000), from_disk = read(5000);
+  EXPECT_NE(from_disk, read(5000));
+  std::sort(in_memory.begin(), in_memory.end());
+  std::sort(from_disk.begin(), from_disk.end());
+  EXPECT_EQ(in_memory.size(), 7002);
+  EXPECT_TRUE(from_disk == in_memory);
 }
 
 TEST(DistinctItems, ComeInANewOrderEachTime) {

@@ -1,0 +1,19 @@
+// A server's own set, from a file of lines that may be larger than the memory.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "psi/items.h"
+
+namespace upsi {
+
+inline constexpr uint64_t kMostItemsInMemory = uint64_t{1} << 24;
+
+// What DistinctItems makes of HashLines. Beyond `most_in_memory` lines, the items lie in a nameless
+// file of 16 bytes a line: in TMPDIR or /tmp, or failing those beside `path`. Throws UsageError if
+// a file cannot be read or written.
+std::unique_ptr<ItemSet> DistinctLines(const std::string& path, const Regions& regions = {},
+                                       uint64_t most_in_memory = kMostItemsInMemory);
+
+}  // namespace upsi
