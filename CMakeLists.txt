@@ -9,6 +9,7 @@ option(UPSI_PARTY_ONLY "Leave out the programs that a phone does not run" OFF)
 # Clang cannot read GCC's precompiled headers. They and unity builds would also hide a missing #include.
 option(UPSI_LINT "Compile each file by itself, for clang-tidy" OFF)
 option(UPSI_SANITIZE "Build with AddressSanitizer and UndefinedBehaviorSanitizer" OFF)
+option(UPSI_FUZZ "Offer the libFuzzer targets, which need Clang and UPSI_SANITIZE" OFF)
 
 if(NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
@@ -25,6 +26,9 @@ if(UPSI_SANITIZE)
     " -fsanitize=address,undefined -fno-sanitize-recover=all -D_GLIBCXX_ASSERTIONS")
   string(TOUPPER "${CMAKE_BUILD_TYPE}" build_type)
   set(CMAKE_CXX_FLAGS_${build_type} "-O1 -g1")
+  if(UPSI_FUZZ)
+    add_compile_options(-fsanitize=fuzzer-no-link)
+  endif()
 endif()
 
 find_package(Threads REQUIRED)
@@ -40,6 +44,9 @@ if(NOT UPSI_PARTY_ONLY)
 endif()
 if(UPSI_MICRO)
   add_subdirectory(bench/micro)
+endif()
+if(UPSI_FUZZ)
+  add_subdirectory(fuzz)
 endif()
 
 # A wheel carries what scripts/build-arm64 needs, to build the ARM64 client where it is installed.

@@ -4,15 +4,19 @@ SCALE ?= quick
 JOBS ?= $(shell nproc)
 # Older ones also search the system's headers, which takes five times as long.
 CLANG_TIDY ?= clang-tidy-22
+FUZZ_CLANG ?= 16
+FUZZ_SECONDS ?= 600
+FUZZ_TARGETS ?= messages state filters frames traces files
 
 BUILD_PACKAGES = python g++ cmake ninja-build pkg-config libssl-dev libsodium-dev nlohmann-json3-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev qemu-user git
 PHONE_PACKAGES = iproute2 qemu-user libbrotli1 libbsd0 libprotobuf32
 LAB_PACKAGES = $(PHONE_PACKAGES) munge slurmctld slurmd apt-utils mmdebstrap openssh-client user-mode-linux procps
 MICRO_PACKAGES = $(BUILD_PACKAGES) libbenchmark-dev git
+FUZZ_PACKAGES = $(BUILD_PACKAGES) clang-$(FUZZ_CLANG) libclang-rt-$(FUZZ_CLANG)-dev llvm-$(FUZZ_CLANG)
 LINT_PACKAGES = $(TEST_PACKAGES) clang-format $(CLANG_TIDY) g++-aarch64-linux-gnu
 
-CXX_FILES = $(shell find protocols netem bench examples -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find protocols netem bench examples fuzz -name '*.cc' -o -name '*.h')
 # What differs on ARM64: the kernels on their NEON path, the CPU's detection and the field arithmetic.
 ARM64_FILES = $(wildcard protocols/*/*_kernel.cc) protocols/core/cpu.cc protocols/group/p256_base_table.cc
 ARM64_FLAGS = --target=aarch64-linux-gnu -std=c++20 -DUPSI_PATH_neon -Iprotocols -isystem build/arm64/sysroot/usr/include
@@ -32,9 +36,9 @@ ANSIBLE_INSTALL = build/ansible/bin/python -m pip install --quiet --disable-pip-
 ANSIBLE_ENV = LC_ALL=C.UTF-8 PATH="$$PWD/build/ansible/bin:$$PATH" ANSIBLE_CONFIG="$$PWD/ansible/ansible.cfg"
 
 .PHONY: build arm64 reproduce virtual-farm provision test test-lab test-sanitize lint lock clean
-.PHONY: build-sanitize test-arm64 count-arm64
+.PHONY: fuzz fuzz-packages build-sanitize test-arm64 count-arm64
 .PHONY: build-packages provision-packages test-packages phone-packages lab-packages lint-packages test-config
-.PHONY: micro micro-packages micro-config nightly nightly-gate test-micro
+.PHONY: speed micro micro-packages micro-config nightly nightly-gate test-micro
 # Ninja and clang-tidy run in parallel by themselves, and apt cannot.
 .NOTPARALLEL:
 
@@ -58,6 +62,10 @@ virtual-farm: phone-packages build arm64
 micro: micro-config
 	cmake --build build --parallel $(JOBS) --target upsi-micro
 	build/bench/micro/upsi-micro --benchmark_counters_tabular $(MICRO_ARGS)
+
+# The figures of docs/performance.md.
+speed: build
+	.venv/bin/python bench/speed/targets.py $(SPEED_ARGS)
 
 nightly: build micro-packages
 	JOBS=$(JOBS) .venv/bin/upsi nightly$(if $(LAB), --lab "$(LAB)")$(if $(OUT), --out "$(OUT)") $(NIGHTLY_ARGS)
@@ -103,6 +111,12 @@ build-sanitize: test-packages
 	cmake -S . -B build/sanitize -G Ninja -DUPSI_TESTS=ON -DUPSI_SANITIZE=ON --log-level=WARNING
 	cmake --build build/sanitize --parallel $(JOBS) --target upsi-tests upsi_link_test
 
+fuzz: fuzz-packages .venv/installed
+	$(PIP_INSTALL) atheris
+	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-$(FUZZ_CLANG) -DUPSI_SANITIZE=ON -DUPSI_FUZZ=ON --log-level=WARNING
+	cmake --build build/fuzz --parallel $(JOBS) --target fuzzers
+	@printf '%s\n' $(FUZZ_TARGETS) | xargs -P $(JOBS) -n 1 scripts/run-fuzzer $(FUZZ_SECONDS)
+
 lint: lint-packages micro-packages .venv/installed-dev build/ansible/installed-lint
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
@@ -112,7 +126,7 @@ lint: lint-packages micro-packages .venv/installed-dev build/ansible/installed-l
 	@echo clang-format
 	@clang-format --dry-run --Werror $(CXX_FILES)
 	@echo clang-tidy
-	@cmake -S . -B build/lint -G Ninja -DUPSI_TESTS=ON -DUPSI_MICRO=ON -DUPSI_LINT=ON --log-level=WARNING
+	@cmake -S . -B build/lint -G Ninja -DUPSI_TESTS=ON -DUPSI_MICRO=ON -DUPSI_FUZZ=ON -DUPSI_LINT=ON --log-level=WARNING
 	@printf '%s\n' $(filter-out %_test.cc,$(filter %.cc,$(CXX_FILES))) | $(TIDY) -p build/lint
 	@printf '%s\n' $(filter %_test.cc,$(CXX_FILES)) | $(TIDY) -p build/lint $(TEST_CHECKS)
 	@echo clang-tidy for ARM64
@@ -145,6 +159,9 @@ lab-packages:
 
 micro-packages:
 	@scripts/install-packages $(MICRO_PACKAGES)
+
+fuzz-packages:
+	@scripts/install-packages $(FUZZ_PACKAGES)
 
 lint-packages:
 	@scripts/install-packages $(LINT_PACKAGES)

@@ -11,8 +11,10 @@ namespace upsi::internal {
 namespace {
 
 // AddressSanitizer guards only what comes from the heap.
-#ifdef __SANITIZE_ADDRESS__
+#if defined(__SANITIZE_ADDRESS__)
 constexpr bool kFromHeap = true;
+#elif defined(__has_feature)
+constexpr bool kFromHeap = __has_feature(address_sanitizer);
 #else
 constexpr bool kFromHeap = false;
 #endif

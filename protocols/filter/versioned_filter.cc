@@ -40,17 +40,6 @@ bool Fits(const FilterPlan& plan, uint64_t items, ChangeCounts counts) {
          counts.inserted <= plan.most_items - (items - counts.erased);
 }
 
-FilterState ReceiveState(const FilterScheme& scheme, Channel& channel) {
-  FilterState state;
-  channel.Receive(state);
-  try {
-    if (state.items <= PlanOf(scheme, state).most_items) return state;
-  } catch (const UsageError& error) {
-    throw ProtocolError(std::string("bad filter: ") + error.what());
-  }
-  throw ProtocolError("bad filter: it claims more items than it has room for");
-}
-
 // Leaves out each pair of an insertion and a deletion of one value. What is then erased was there
 // before all of the changes, and the order shows nothing of when an item came or went.
 Changes Net(Changes all) {
@@ -68,8 +57,23 @@ std::string ToText(FilterVersion version) {
   return "version " + std::to_string(version.number) + " (" + ToHex(AsBytes(version.stamp)) + ")";
 }
 
+FilterState ReceiveStateOfAnySize(const FilterScheme& scheme, Channel& channel) {
+  FilterState state;
+  channel.Receive(state);
+  try {
+    if (state.items > PlanOf(scheme, state).most_items) {
+      throw UsageError("it claims more items than it has room for");
+    }
+    // Of an empty filter, and halved, since a plan is only an estimate.
+    channel.ExpectInFile(scheme.PlanHolding(state.size, 0).compressed_bytes / 2, 1);
+  } catch (const UsageError& error) {
+    throw ProtocolError(std::string("bad filter: ") + error.what());
+  }
+  return state;
+}
+
 FilterState ReceiveFilterState(const FilterScheme& scheme, uint64_t largest_set, Channel& channel) {
-  const FilterState state = ReceiveState(scheme, channel);
+  const FilterState state = ReceiveStateOfAnySize(scheme, channel);
   const auto [items, doublings] = state.size;
   // A filter is doubled only when a set does not fit.
   if (items > largest_set ||
@@ -94,7 +98,9 @@ VersionedFilter::VersionedFilter(const FilterScheme& scheme, uint64_t items, con
 }
 
 VersionedFilter::VersionedFilter(const FilterScheme& scheme, Channel& saved)
-    : scheme_(scheme), state_(ReceiveState(scheme, saved)), filter_(scheme.NewOfSize(state_.size)) {
+    : scheme_(scheme),
+      state_(ReceiveStateOfAnySize(scheme, saved)),
+      filter_(scheme.NewOfSize(state_.size)) {
   Meter unused;
   filter_->Receive(saved, unused);
   uint64_t steps = 0;

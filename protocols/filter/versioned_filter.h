@@ -45,6 +45,9 @@ struct FilterState {
 // needs.
 FilterState ReceiveFilterState(const FilterScheme& scheme, uint64_t largest_set, Channel& channel);
 
+// The same for a file, whose own size is the bound.
+FilterState ReceiveStateOfAnySize(const FilterScheme& scheme, Channel& channel);
+
 // For planning: an update by that many insertions and deletions, if they cause no rebuild.
 Traffic ExpectedUpdateTraffic(const FilterPlan& plan, uint64_t changes);
 

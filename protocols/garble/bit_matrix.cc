@@ -1,6 +1,7 @@
 #include "garble/bit_matrix.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace upsi {
 
@@ -22,6 +23,18 @@ BitMatrix operator*(const BitMatrix& a, const BitMatrix& b) {
     for (size_t j = 0; j < kBlockBits; ++j) product[i] ^= b[j].Times(a[i].Bit(j));
   }
   return product;
+}
+
+// Each row in turn clears its lowest bit in the rows below it.
+bool IsInvertible(BitMatrix rows) {
+  for (size_t i = 0; i < kBlockBits; ++i) {
+    const Block pivot = rows[i];
+    if (pivot == Block{}) return false;
+    const auto half = pivot.low != 0 ? &Block::low : &Block::high;
+    const int column = std::countr_zero(pivot.*half);
+    for (Block& row : std::span(rows).subspan(i + 1)) row ^= pivot.Times(row.*half >> column & 1);
+  }
+  return true;
 }
 
 std::vector<size_t> RowReduce(std::span<Block> rows) {

@@ -22,4 +22,6 @@ BitMatrix operator*(const BitMatrix& a, const BitMatrix& b);
 // one. Their number is the rank.
 std::vector<size_t> RowReduce(std::span<Block> rows);
 
+bool IsInvertible(BitMatrix rows);
+
 }  // namespace upsi

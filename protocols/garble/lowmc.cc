@@ -1,6 +1,7 @@
 #include "garble/lowmc.h"
 
 #include <array>
+#include <bitset>
 
 namespace upsi {
 namespace {
@@ -16,7 +17,12 @@ class ConstantGenerator {
         shrunk_[byte].bits |= ((byte >> (pair + 1)) & 1) << shrunk_[byte].count++;
       }
     }
-    for (int skipped = 0; skipped < kSkippedBits; skipped += 16) Next16();
+    std::bitset<kSkippedBits + 320> s;
+    for (size_t t = 0; t < s.size(); ++t) {
+      s[t] =
+          t < 80 || ((s[t - 80] ^ s[t - 67] ^ s[t - 57] ^ s[t - 42] ^ s[t - 29] ^ s[t - 18]) != 0);
+    }
+    for (size_t t = 0; t < 320; ++t) register_[t / 64] |= uint64_t{s[kSkippedBits + t]} << (t % 64);
   }
 
   Block NextWord() { return {Next64(), Next64()}; }  // Braces evaluate from left to right.
@@ -25,33 +31,40 @@ class ConstantGenerator {
     for (;;) {
       BitMatrix matrix;
       for (Block& row : matrix) row = NextWord();
-      BitMatrix reduced = matrix;
-      if (RowReduce(reduced).size() == kBlockBits) return matrix;
+      if (IsInvertible(matrix)) return matrix;
     }
   }
 
  private:
-  static constexpr int kSkippedBits = 240;
+  static constexpr size_t kSkippedBits = 240;
 
   struct Shrunk {
     unsigned bits = 0;
     unsigned count = 0;
   };
 
-  // No tap lies within 16 places of the register's end, so 16 steps go at once.
-  uint16_t Next16() {
-    const Uint128 s = register_;
-    const auto fed = static_cast<uint16_t>(s ^ s >> 13 ^ s >> 23 ^ s >> 38 ^ s >> 51 ^ s >> 62);
-    register_ = s >> 16 | Uint128{fed} << 64;
-    return static_cast<uint16_t>(s);
+  // The sequence obeys the fourth power of its polynomial too, whose taps are four times as far
+  // apart. None lies within 64 places of that register's end, so 64 steps go at once.
+  uint64_t NextRaw() {
+    const auto from = [&](size_t t) {
+      return register_[t / 64] >> (t % 64) | register_[t / 64 + 1] << (64 - t % 64);
+    };
+    const uint64_t raw = register_[0];
+    register_ = {register_[1], register_[2], register_[3], register_[4],
+                 raw ^ from(4 * 13) ^ from(4 * 23) ^ from(4 * 38) ^ from(4 * 51) ^ from(4 * 62)};
+    return raw;
   }
 
   uint64_t Next64() {
     while (pending_count_ < 64) {
-      const uint16_t raw = Next16();
-      const Shrunk first = shrunk_[raw & 0xff], second = shrunk_[raw >> 8];
-      pending_ |= Uint128{first.bits | second.bits << first.count} << pending_count_;
-      pending_count_ += first.count + second.count;
+      const uint64_t raw = NextRaw();
+      Shrunk all;
+      for (int at = 56; at >= 0; at -= 8) {
+        const Shrunk byte = shrunk_[raw >> at & 0xff];
+        all = {all.bits << byte.count | byte.bits, all.count + byte.count};
+      }
+      pending_ |= Uint128{all.bits} << pending_count_;
+      pending_count_ += all.count;
     }
     const auto bits = static_cast<uint64_t>(pending_);
     pending_ >>= 64;
@@ -60,7 +73,7 @@ class ConstantGenerator {
   }
 
   std::array<Shrunk, 256> shrunk_;  // What each byte of the LFSR's output shrinks to.
-  Uint128 register_ = (Uint128{1} << 80) - 1;
+  std::array<uint64_t, 5> register_ = {};
   Uint128 pending_ = 0;
   unsigned pending_count_ = 0;
 };

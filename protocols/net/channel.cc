@@ -59,6 +59,15 @@ std::span<uint8_t> Channel::ReceiveMessage(std::span<uint8_t> space, size_t leas
   return space.first(length);
 }
 
+void Channel::ExpectInFile(uint64_t count, uint64_t bytes_each) const {
+  struct stat status = {};
+  if (fstat(descriptor_.get(), &status) != 0 || !S_ISREG(status.st_mode)) return;
+  const off_t left = std::max<off_t>(status.st_size - lseek(descriptor_.get(), 0, SEEK_CUR), 0);
+  if (Uint128{count} * bytes_each > static_cast<uint64_t>(left)) {
+    throw ProtocolError(peer_ + " is cut short");
+  }
+}
+
 void Channel::Flush() {
   Write(unsent_);
   unsent_.clear();

@@ -46,6 +46,10 @@ class Channel {
   // it.
   std::span<uint8_t> ReceiveUpTo(std::span<uint8_t> space) { return ReceiveMessage(space, 0); }
 
+  // Throws ProtocolError if this is a file with less than that left in it. A count from a file goes
+  // through this before any memory is taken for it.
+  void ExpectInFile(uint64_t count, uint64_t bytes_each) const;
+
   void Flush();
 
   // Both ways since the last TakeCounts, with what is still to be flushed.

@@ -137,6 +137,7 @@ void BatchBlindingClient::Save(Channel& file) const { file.Send(pads_); }
 
 void BatchBlindingClient::Restore(Channel& file, size_t capacity, size_t spent) {
   Forget();
+  file.ExpectInFile(capacity, pad_bytes_);
   Buffer<uint8_t> pads(capacity * pad_bytes_);
   file.Receive(pads);
   for (size_t i = spent; i < capacity; ++i) {

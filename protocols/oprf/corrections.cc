@@ -53,6 +53,7 @@ void CorrectionSender::Send(Channel& channel, size_t first, std::span<const Bloc
 }
 
 CorrectionSender CorrectionSender::Restore(Channel& file, size_t capacity, size_t spent) {
+  file.ExpectInFile(capacity, sizeof(Block));
   Secret<std::vector<Block>> choices{std::vector<Block>(capacity)};
   file.Receive(*choices);
   return CorrectionSender(std::move(choices), spent);

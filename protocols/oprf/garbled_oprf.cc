@@ -116,7 +116,6 @@ class Server final : public OprfServer {
     CheckHeading(file, Owner("garbler", circuit_, form_), capacity, spent);
     const Layout layout(form_, capacity);
     std::vector<GarblerCopies> circuits;
-    circuits.reserve(layout.circuits());
     for (size_t n = 0; n < layout.circuits(); ++n) {
       circuits.push_back(GarblerCopies::Restore(file, form_.transfer, layout.CopiesIn(n)));
     }
@@ -222,7 +221,6 @@ class Client final : public OprfClient {
     CheckHeading(file, Owner("evaluator", circuit_, form_), capacity, spent);
     const Layout layout(form_, capacity);
     std::vector<EvaluatorCopies> circuits;
-    circuits.reserve(layout.circuits());
     for (size_t n = 0; n < layout.circuits(); ++n) {
       circuits.push_back(
           EvaluatorCopies::Restore(file, form_.transfer, circuit_, layout.CopiesIn(n)));

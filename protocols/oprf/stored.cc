@@ -34,6 +34,7 @@ void CheckHeading(Channel& file, const std::string& owner, size_t capacity, size
 }
 
 Buffer<Block> RestoreBlocks(Channel& file, size_t count) {
+  file.ExpectInFile(count, sizeof(Block));
   Buffer<Block> blocks(count);
   file.Receive(blocks);
   return blocks;

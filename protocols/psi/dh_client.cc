@@ -91,13 +91,9 @@ class Client final : public PsiClient {
 
   void Restore(Channel& file) override {
     Secret<Bytes> beta{Bytes(group_.exponent_bytes())};
-    FilterState state;
     file.Receive(*beta);
-    file.Receive(state);
+    const FilterState state = ReceiveStateOfAnySize(scheme_, file);
     try {
-      if (state.items > scheme_.PlanHolding(state.size, state.items).most_items) {
-        throw UsageError("its filter claims more items than it has room for");
-      }
       std::unique_ptr<Filter> filter = scheme_.NewOfSize(state.size);
       Meter unused;
       filter->Receive(file, unused);

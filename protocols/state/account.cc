@@ -79,6 +79,7 @@ void WriteBlocks(Channel& file, std::span<const Block> blocks) {
 std::vector<Block> ReadBlocks(Channel& file) {
   uint64_t count = 0;
   file.Receive(count);
+  file.ExpectInFile(count, sizeof(Block));
   std::vector<Block> blocks(count);
   file.Receive(blocks);
   return blocks;

@@ -65,7 +65,7 @@ class Account {
   Name stored_base_ = kNone;
 };
 
-// A list in a state file. The checksum has vouched for its length.
+// A list in a state file.
 void WriteBlocks(Channel& file, std::span<const Block> blocks);
 std::vector<Block> ReadBlocks(Channel& file);
 

@@ -1,5 +1,6 @@
 """The `upsi` command, and the one place where errors become a line and an exit code."""
 
+import copy
 import io
 import signal
 import sys
@@ -44,8 +45,9 @@ def main() -> NoReturn:
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII terminal must not cost a result.
+    arguments = sys.argv[1:] or ["--help"]
     try:
-        sys.exit(app(args=sys.argv[1:] or ["--help"], prog_name="upsi", standalone_mode=False))
+        sys.exit(_app_for(arguments[0])(args=arguments, prog_name="upsi", standalone_mode=False))
     except typer.TyperException as error:
         _fail(error.format_message(), 2)
     except UsageError as error:
@@ -56,6 +58,17 @@ def main() -> NoReturn:
         _fail(str(error), 3 if error.unreachable else 1)
     except (RunError, PipeError, ProbeError, OSError) as error:
         _fail(str(error), 1)
+
+
+def _app_for(command: str) -> typer.Typer:
+    """Typer prepares all commands before it starts one, which takes as long as a short `run` does."""
+    if command != "run":
+        return app
+    alone = copy.copy(app)
+    alone.registered_groups, alone.registered_commands = [], []
+    alone.callback()(lambda: None)
+    alone.command()(run.run)
+    return alone
 
 
 def _fail(message: str, code: int) -> NoReturn:

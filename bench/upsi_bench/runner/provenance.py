@@ -3,6 +3,8 @@
 import hashlib
 import re
 import subprocess
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import asdict
 from pathlib import Path
 
@@ -32,6 +34,7 @@ _MACHINE_FIELDS = {"target", "cpu", "cores", "kernel", "fingerprint", "code_path
 class Provenance:
     def __init__(self, testbed: Testbed) -> None:
         testbed.claim()
+        commit = _ask_for_commit()
         self._targets = (testbed.server, testbed.client)
         self._programs = [*testbed.programs, *(each.program for each in self._targets if isinstance(each, QemuTarget))]
         self._lab = testbed.lab
@@ -43,14 +46,14 @@ class Provenance:
         self.build = Build(
             id=_build_id(native),
             version=upsi_bench.__version__,
-            commit=_commit(),
+            commit=commit(),
             compiler=libraries.pop("compiler"),
             flags=libraries.pop("flags"),
             libraries=libraries,
             binary_sha256=native,
         )
-        self.server = _party(testbed.server)
-        self.client = _party(testbed.client)
+        self.server = _party(testbed.server, testbed.catalogue)
+        self.client = _party(testbed.client, testbed.catalogue)
         self._catalogue, self._server_for = testbed.catalogue, testbed.server_for
         self._servers = {id(testbed.server): self.server}
 
@@ -58,7 +61,7 @@ class Provenance:
         """`server`, but for an external party that runs beside it."""
         target = self._server_for(self._catalogue.external(protocol))
         if id(target) not in self._servers:
-            self._servers[id(target)] = _party(target)
+            self._servers[id(target)] = _party(target, self._catalogue)
         return self._servers[id(target)]
 
     def record_id(self, resolved: Resolved) -> str:
@@ -113,8 +116,8 @@ def column_suffix(client: Party) -> str:
     return f"-{client.fingerprint}" if client.model else "-qemu" if client.emulated else ""
 
 
-def _party(target: Target) -> Party:
-    code_path = Catalogue(target).own_listing["code_path"]
+def _party(target: Target, local: Catalogue) -> Party:
+    code_path = (local if target.name == "local" else Catalogue(target)).own_listing["code_path"]
     return Party(target=target.name, threads=1, code_path=code_path, **asdict(target.describe()))
 
 
@@ -126,13 +129,23 @@ def _build_id(program_hashes: dict[str, str]) -> str:
     return digest.hexdigest()[:16]
 
 
-def _commit() -> str | None:
-    """None for an installed package, which may lie inside someone else's repository."""
+def _ask_for_commit() -> Callable[[], str | None]:
+    """Git works meanwhile. None for an installed package, which may lie inside someone else's repository."""
     checkout = _BENCH.parents[1]
     if not (checkout / ".git").exists():
-        return None
+        return lambda: None
     command = ["git", "-C", str(checkout), "describe", "--always", "--dirty", "--abbrev=40", "--exclude=*"]
     try:
-        return subprocess.run(command, capture_output=True, text=True, check=True, timeout=10).stdout.strip()
-    except (OSError, subprocess.SubprocessError):
+        git = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True)
+    except OSError:
+        return lambda: None
+
+    def answer() -> str | None:
+        with git, suppress(subprocess.TimeoutExpired):
+            try:
+                return git.communicate(timeout=10)[0].strip() or None
+            finally:
+                git.kill()
         return None
+
+    return answer

@@ -1,0 +1,76 @@
+"""The harness's readers of users' files, under libFuzzer by way of Atheris. An input's first byte picks one."""
+
+import contextlib
+import io
+import os
+import sys
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+
+import atheris
+
+with atheris.instrument_imports(include=["upsi_bench", "upsi_netem"]):
+    from upsi_bench.contacts import read_numbers
+    from upsi_bench.errors import UsageError
+    from upsi_bench.lab import load_lab
+    from upsi_bench.runner.items import read_items
+    from upsi_bench.tables import plan_sweep
+    from upsi_netem.trace import read_trace
+
+CHECKOUT = Path(__file__).parents[1]
+BOOKS = sorted(path for path in (CHECKOUT / "bench/tests/runner/books").iterdir() if path.stem != "damaged")
+
+
+def trace(path: Path) -> None:
+    try:
+        read = read_trace(path)
+    except ValueError as error:
+        raise UsageError(str(error)) from error
+    assert read.floor_seconds(10**6) >= 0
+
+
+def lines(path: Path) -> None:
+    for batch in read_items(path):
+        assert all(item.strip() and "\n" not in item and "\r" not in item for item in batch)
+
+
+def numbers(path: Path) -> None:
+    for batch in read_numbers(path, "DE"):
+        assert all(number[0] == "+" and number[1:].isascii() and number[1:].isdigit() for number in batch)
+
+
+# Each reader, with inputs that it must accept.
+READERS: list[tuple[Callable[[Path], object], list[bytes]]] = [
+    (trace, [b"0\n3\n3\r\n250\n"]),
+    (lines, [b"\xef\xbb\xbfa\r\n\r\nb", "a\nb\n".encode("utf-16")]),
+    (numbers, [path.read_bytes() for path in BOOKS]),
+    (load_lab, [(CHECKOUT / "examples/lab.toml").read_bytes()]),
+    (lambda path: plan_sweep(path, "smoke", None), [(CHECKOUT / "examples/sweep.toml").read_bytes()]),
+]
+
+
+def main() -> None:
+    scratch = tempfile.TemporaryFile()  # noqa: SIM115 - libFuzzer ends the process itself.
+    path = Path(f"/proc/self/fd/{scratch.fileno()}")
+
+    def read(data: bytes) -> None:
+        path.write_bytes(data[1:])
+        with contextlib.redirect_stderr(io.StringIO()):
+            READERS[data[0] % len(READERS)][0](path)
+
+    def try_one(data: bytes) -> None:
+        with contextlib.suppress(UsageError):
+            read(data or b"\0")
+
+    for number, (_, good) in enumerate(READERS):
+        for n, content in enumerate(good):
+            read(bytes([number]) + content)
+            if corpus := os.environ.get("UPSI_FUZZ_CORPUS"):
+                Path(corpus, f"seed-{number}-{n}").write_bytes(bytes([number]) + content)
+    atheris.Setup(sys.argv, try_one)
+    atheris.Fuzz()
+
+
+if __name__ == "__main__":
+    main()
