@@ -6,7 +6,7 @@ JOBS ?= $(shell nproc)
 CLANG_TIDY ?= clang-tidy-22
 FUZZ_CLANG ?= 16
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= messages state filters frames traces files
+FUZZ_TARGETS ?= messages state filters frames files
 
 BUILD_PACKAGES = python g++ cmake ninja-build pkg-config libssl-dev libsodium-dev nlohmann-json3-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev qemu-user git
@@ -36,7 +36,7 @@ ANSIBLE_INSTALL = build/ansible/bin/python -m pip install --quiet --disable-pip-
 ANSIBLE_ENV = LC_ALL=C.UTF-8 PATH="$$PWD/build/ansible/bin:$$PATH" ANSIBLE_CONFIG="$$PWD/ansible/ansible.cfg"
 
 .PHONY: build arm64 reproduce virtual-farm provision test test-lab test-sanitize lint lock clean
-.PHONY: fuzz fuzz-packages build-sanitize test-arm64 count-arm64
+.PHONY: test-install arm64-packages fuzz fuzz-packages build-sanitize test-arm64 count-arm64
 .PHONY: build-packages provision-packages test-packages phone-packages lab-packages lint-packages test-config
 .PHONY: speed micro micro-packages micro-config nightly nightly-gate test-micro
 # Ninja and clang-tidy run in parallel by themselves, and apt cannot.
@@ -88,6 +88,10 @@ test: test-config build .venv/installed-dev
 # Against real tools: Docker, sshd, netem, Ansible and Slurm. Most of it needs root.
 test-lab: lab-packages build arm64 .venv/installed-dev build/ansible/installed
 	.venv/bin/python -m pytest lab/tests --timeout=1200 --durations=10
+
+# As strangers install it: a wheel, pip from git, the README in a bare container, and the image. It builds all anew.
+test-install: lab-packages arm64-packages build .venv/installed-dev
+	.venv/bin/python -m pytest lab/install --timeout=7200 --durations=10 $(PYTEST_ARGS)
 
 # Under qemu: the C++ tests with and without the crypto extensions, then every protocol against the native server.
 test-arm64: test-packages build .venv/installed-dev build/arm64/qemu-plugin.so
@@ -162,6 +166,9 @@ micro-packages:
 
 fuzz-packages:
 	@scripts/install-packages $(FUZZ_PACKAGES)
+
+arm64-packages:
+	@scripts/install-packages g++-aarch64-linux-gnu qemu-user
 
 lint-packages:
 	@scripts/install-packages $(LINT_PACKAGES)

@@ -1,15 +1,14 @@
-# One libFuzzer program for each file here but target.cc and line.cc. docs/testing.md says how to run them.
+# The libFuzzer programs. docs/testing.md says how to run them.
 find_package(nlohmann_json REQUIRED)
 add_library(upsi_fuzz OBJECT target.cc line.cc)
 target_link_libraries(upsi_fuzz PUBLIC upsi_dependencies)
 
-foreach(name IN ITEMS frames messages filters state traces)
+foreach(name IN ITEMS frames messages filters state)
   add_executable(fuzz-${name} ${name}.cc $<TARGET_OBJECTS:upsi_fuzz>)
   target_link_libraries(fuzz-${name} PRIVATE upsi upsi_dependencies)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer LINKER:--wrap=recv,--wrap=send,--wrap=getrandom)
   list(APPEND programs fuzz-${name})
 endforeach()
-target_sources(fuzz-frames PRIVATE ../protocols/party/job.cc)
-target_link_libraries(fuzz-frames PRIVATE nlohmann_json::nlohmann_json)
-target_link_libraries(fuzz-traces PRIVATE upsi_link)
+target_sources(fuzz-frames PRIVATE traces.cc ../protocols/party/job.cc)
+target_link_libraries(fuzz-frames PRIVATE nlohmann_json::nlohmann_json upsi_link)
 add_custom_target(fuzzers DEPENDS ${programs})

@@ -77,8 +77,11 @@ std::vector<Parser> Parsers() {
     Channel file = FileOf(bytes);
     ReceiveAll(file, bytes.size());
   };
-  return {
-      {"socket", from_socket, {frames}}, {"file", from_file, {frames}}, {"job", ReadJob, Jobs()}};
+  std::vector<Parser> parsers = LinkParsers();
+  parsers.push_back({"socket", from_socket, {frames}});
+  parsers.push_back({"file", from_file, {frames}});
+  parsers.push_back({"job", ReadJob, Jobs()});
+  return parsers;
 }
 
 }  // namespace upsi::fuzz

@@ -21,6 +21,9 @@ struct Parser {
 // Each target defines it.
 std::vector<Parser> Parsers();
 
+// Those of traces.cc, which are too small for a target of their own.
+std::vector<Parser> LinkParsers();
+
 // A finding, unless `holds`.
 void Require(bool holds, const char* what);
 

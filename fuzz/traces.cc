@@ -51,7 +51,7 @@ Bytes Connection() {
 
 }  // namespace
 
-std::vector<Parser> Parsers() {
+std::vector<Parser> LinkParsers() {
   const std::array<uint32_t, 5> times = {0, 3, 3, 10, 250};
   return {{"trace", ReadTrace, {Bytes(AsBytes(times).begin(), AsBytes(times).end())}},
           {"packets", ReadPackets, {Connection()}}};

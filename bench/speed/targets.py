@@ -76,7 +76,9 @@ def threads(options: argparse.Namespace) -> Iterator[str]:
 
 def sizes(options: argparse.Namespace) -> Iterator[str]:
     for name, turns in (("gc-aes", 3), ("gc-lowmc", 1)):
-        small, large = setup_ratio(min(turns, options.turns), name, ["--server-size", "2^24"], ["--server-size", "2^28"])
+        small, large = setup_ratio(
+            min(turns, options.turns), name, ["--server-size", "2^24"], ["--server-size", "2^28"]
+        )
         yield f"{name} setup: {small:.4g} ns an item of 2^24, {large:.4g} of 2^28, ratio {large / small:.3g}"
 
 

@@ -3,7 +3,6 @@
 import difflib
 import ipaddress
 import re
-import tomllib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Literal
@@ -21,6 +20,7 @@ from pydantic import (
 from pydantic_core import ErrorDetails
 
 from upsi_bench.errors import UsageError
+from upsi_bench.toml_file import read_toml
 from upsi_devices.android.limits import Limits
 from upsi_devices.host import Host
 from upsi_devices.machine import parse_cores
@@ -169,16 +169,16 @@ _SECTIONS: dict[str, type[_Table]] = {
 def load_lab(path: Path) -> Lab:
     """Raises UsageError with the file, the key and what is expected there."""
     try:
-        lab = Lab.model_validate(tomllib.loads(path.read_text(encoding="utf-8")), context=path.parent)
+        lab = Lab.model_validate(read_toml(path), context=path.parent)
     except OSError as error:
         raise UsageError(f"cannot read the lab file {path}: {error.strerror}") from error
-    except (tomllib.TOMLDecodeError, UnicodeDecodeError) as error:
-        raise UsageError(f"{path}: expected TOML: {error}") from error
     except ValidationError as error:
         # A misspelt key is also a missing one, and the first explains the second.
         first = min(error.errors(), key=lambda problem: problem["type"] != "extra_forbidden")
         key = ".".join(str(part) for part in first["loc"] if part != "[key]")
         raise UsageError(f"{path}: {key}: {_explain(first)}") from error
+    except ValueError as error:
+        raise UsageError(f"{path}: expected TOML: {error}") from error
     if problem := _check_names(lab) or _check_rates(lab):
         raise UsageError(f"{path}: {problem}")
     return lab

@@ -1,5 +1,6 @@
 """Mahimahi traces. Each line is a time in ms at which one packet may leave; after the last, the trace starts again."""
 
+import codecs
 import math
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -36,7 +37,7 @@ def read_trace(path: Path) -> Trace:
     if len(data) > _MAX_FILE_BYTES:
         raise ValueError(f"the trace {path} is larger than {_MAX_FILE_BYTES >> 20} MiB")
     times: list[int] = []
-    for number, line in enumerate(map(bytes.strip, data.rstrip().splitlines()), start=1):
+    for number, line in enumerate(map(bytes.strip, data.removeprefix(codecs.BOM_UTF8).rstrip().splitlines()), start=1):
         if not line.isdigit() or len(line) > 9:
             raise ValueError(f"{path}, line {number}: expected a time in whole milliseconds, below 10^9")
         if times and int(line) < times[-1]:

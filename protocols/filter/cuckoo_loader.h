@@ -17,8 +17,8 @@ namespace upsi {
 template <class Slot>
 class CuckooLoader {
  public:
-  // The bins' memory, beside the table's.
-  static uint64_t MemoryBytes(CuckooShape shape) { return 2 * RoundSize(shape) * sizeof(Local); }
+  // The memory of the bins and of the evicted tags, beside the table's.
+  static uint64_t MemoryBytes(CuckooShape shape) { return 3 * RoundSize(shape) * sizeof(Local); }
 
   CuckooLoader(CuckooTable<Slot>& table, const ValueSource& source, size_t threads)
       : table_(table),
@@ -27,11 +27,11 @@ class CuckooLoader {
         zone_bits_(ZoneBits(shape_)),
         zones_(((shape_.buckets - 1) >> zone_bits_) + 1),
         round_size_(std::min(RoundSize(shape_), std::max<uint64_t>(source.positions, 1))),
-        piece_(source.PieceFor(threads)),
+        workers_(std::min(threads, kMostThreads)),
+        piece_(PieceOf(round_size_, workers_.size())),
         // Room for more than its share lets a fast thread relieve a slow one.
-        room_(std::min(round_size_, 3 * round_size_ / (2 * threads)) + piece_),
-        bin_size_(BinSize()),
-        workers_(threads) {}
+        room_(std::min(round_size_, 3 * round_size_ / (2 * workers_.size())) + piece_),
+        bin_size_(BinSize()) {}
 
   void Run() {
     for (uint64_t stalled = 0; next_ < source_.positions || Evicted() > kWorthRound;) {
@@ -46,6 +46,7 @@ class CuckooLoader {
   }
 
  private:
+  static constexpr size_t kMostThreads = 128;  // The smallest round has no more pieces.
   static constexpr uint64_t kWorthRound = 1024;
   static constexpr uint64_t kMostStalls = 500;
   static constexpr size_t kPrefetchDistance = 32;
@@ -193,10 +194,10 @@ class CuckooLoader {
   size_t zone_bits_;
   size_t zones_;
   uint64_t round_size_;
+  std::vector<Worker> workers_;
   uint64_t piece_;
   uint64_t room_;  // The entries that a thread may take in one round.
   size_t bin_size_;
-  std::vector<Worker> workers_;
   std::atomic<uint64_t> next_ = 0;  // The first position that no thread has taken.
 };
 

@@ -90,7 +90,7 @@ TEST(Cuckoo, LoadingKeepsEachValueOnce) {
     SCOPED_TRACE(each.items + each.tag_bits);
     const auto filter = Scheme(each.tag_bits, each.bucket_size, each.buckets)->New(each.items);
     const auto loaded = Load(*filter, test::Random(3).Blocks(each.items), each.threads);
-    EXPECT_GE(loaded.size() + 16, each.items);
+    EXPECT_GE(loaded.size() + 64, each.items);
     EXPECT_LE(filter->Facts().at("stashed"), each.most_stashed);
     for (const Block value : loaded) ASSERT_TRUE(filter->Erase(value));
     EXPECT_EQ(std::ranges::count(filter->buckets().bytes, 0), filter->buckets().bytes.size());

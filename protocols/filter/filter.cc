@@ -6,10 +6,10 @@ namespace upsi {
 
 void Filter::InsertAll(const ValueSource& source, size_t threads) {
   // More threads need larger batches, to pay for waiting on each other.
-  const size_t piece = source.PieceFor(threads), pieces = threads == 1 ? 1 : 16 * threads;
-  std::vector<Block> space(std::min<uint64_t>(piece * pieces, source.positions));
+  std::vector<Block> space(std::min<uint64_t>(threads == 1 ? 1 << 13 : 1 << 18, source.positions));
   for (uint64_t first = 0; first < source.positions; first += space.size()) {
     const size_t count = std::min<uint64_t>(space.size(), source.positions - first);
+    const size_t piece = PieceOf(count, threads);
     std::vector<std::span<const Block>> made(DivideRoundingUp(count, piece));
     ParallelFor(threads, made.size(), [&](size_t begin, size_t end) {
       for (size_t n = begin; n < end; ++n) {

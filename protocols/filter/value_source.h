@@ -15,11 +15,14 @@ struct ValueSource {
   // Makes the values of the positions from `first` on, as many as `space` has room for, and returns
   // them. A position may have none. Thread-safe.
   std::function<std::span<const Block>(uint64_t first, std::span<Block> space)> make;
-
-  // The positions to ask for at once: 128 KiB of values, or fewer to give every thread some.
-  size_t PieceFor(size_t threads) const {
-    return std::clamp<uint64_t>(DivideRoundingUp(positions, threads), 1, 8192);
-  }
 };
+
+// How many of a batch's positions to ask for at once. Every thread gets as many pieces: several
+// where they can be large enough for a bit-sliced cipher, and none of more than 128 KiB.
+inline size_t PieceOf(uint64_t batch, size_t threads) {
+  const uint64_t share = std::max<uint64_t>(DivideRoundingUp(batch, threads), 1);
+  const uint64_t most = threads == 1 ? 8192 : std::clamp<uint64_t>(share / 8192, 1, 8) * 1024;
+  return DivideRoundingUp(share, DivideRoundingUp(share, most));
+}
 
 }  // namespace upsi

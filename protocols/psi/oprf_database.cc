@@ -1,12 +1,12 @@
 #include "psi/oprf_database.h"
 
 #include <algorithm>
-#include <atomic>
-#include <thread>
+#include <mutex>
 
 #include "core/aes.h"
 #include "core/parallel.h"
 #include "core/random.h"
+#include "psi/making_clock.h"
 #include "psi/oprf_server.h"
 
 namespace upsi {
@@ -44,59 +44,52 @@ class Encryptor {
 
   // Inserts the values of the region's items, and then the padding.
   void Fill(Filter& filter, const ItemSet& items, size_t region) {
-    Insert(filter, items.size(), [&](uint64_t first, std::span<Block> piece) {
-      Timed("read", [&] { items.Read(first, piece); });
-      if (regions_.is_split()) {
-        const auto is_foreign = [&](Block item) { return regions_.Of(item) != region; };
-        piece = {piece.begin(), std::remove_if(piece.begin(), piece.end(), is_foreign)};
-      }
-      Timed("encrypt", [&] { prf_->Evaluate(piece, piece); });
-      return Counted(piece);
-    });
+    const auto read = [&](uint64_t first, std::span<Block> piece) {
+      items.Read(first, piece);
+      if (!regions_.is_split()) return piece;
+      const auto is_foreign = [&](Block item) { return regions_.Of(item) != region; };
+      return std::span(piece.begin(), std::remove_if(piece.begin(), piece.end(), is_foreign));
+    };
+    Insert(filter, items.size(), read,
+           [&](std::span<Block> piece) { prf_->Evaluate(piece, piece); });
     const AesKey padding_key = ExpandAesKey(RandomBlock());
-    Insert(filter, options_.padding, [&](uint64_t first, std::span<Block> piece) {
-      Timed("read", [&] { AesCounter(padding_key, first, piece); });
-      return Counted(piece);
-    });
+    const auto draw = [&](uint64_t first, std::span<Block> piece) {
+      AesCounter(padding_key, first, piece);
+      return piece;
+    };
+    Insert(filter, options_.padding, draw, [](std::span<Block> /*piece*/) {});
     const ScopedTimer timer(meter_, "insert");
     filter.Seal(options_.threads);
   }
 
  private:
-  // The filter calls `make` on all threads at once. The timers follow the first of them, and all
-  // that it does not spend in `make` is insertion.
-  template <class Make>
-  void Insert(Filter& filter, uint64_t positions, const Make& make) {
+  // The filter makes the values on all threads at once.
+  template <class Read, class Encrypt>
+  void Insert(Filter& filter, uint64_t positions, const Read& read, const Encrypt& encrypt) {
     if (positions == 0) return;
-    const auto making = [&] { return meter_.timers["read"] + meter_.timers["encrypt"]; };
-    const double started = Now() - making();
+    MakingClock clock;
+    const auto make = [&](uint64_t first, std::span<Block> space) {
+      const std::span<Block> values = clock.Make([&] { return read(first, space); }, encrypt);
+      Count(values.size());
+      return values;
+    };
     filter.InsertAll({positions, make}, options_.threads);
-    meter_.timers["insert"] += Now() - making() - started;
+    clock.AddTo(meter_);
   }
 
-  bool IsFirstThread() const { return std::this_thread::get_id() == first_thread_; }
-
-  template <class Work>
-  void Timed(const std::string& timer_name, const Work& work) {
-    if (!IsFirstThread()) return work();
-    const ScopedTimer timer(meter_, timer_name);
-    work();
-  }
-
-  std::span<const Block> Counted(std::span<const Block> values) {
-    const auto done = static_cast<double>(done_ += values.size());
-    if (IsFirstThread() && !values.empty()) {
-      options_.progress(done / static_cast<double>(count_ + options_.padding));
-    }
-    return values;
+  void Count(size_t values) {
+    if (values == 0) return;
+    const std::scoped_lock lock(mutex_);
+    done_ += values;
+    options_.progress(static_cast<double>(done_) / static_cast<double>(count_ + options_.padding));
   }
 
   const Regions& regions_;
   Meter& meter_;
   EncryptOptions options_;
   uint64_t count_;
-  std::atomic<uint64_t> done_ = 0;
-  std::thread::id first_thread_ = std::this_thread::get_id();
+  std::mutex mutex_;
+  uint64_t done_ = 0;
   std::unique_ptr<BulkPrf> prf_;
 };
 

@@ -40,6 +40,8 @@ class ItemsOnDisk final : public ItemSet {
       AesEncrypt(*key_, some, std::span(hashes).first(some.size()));
       for (size_t i = 0; i < some.size(); ++i) {
         Heap& heap = heaps_[hashes[i].low % heaps_.size()];
+        // Or a line that a file is full of would make one heap too large for the memory.
+        if (!heap.rest.empty() && heap.rest.back() == some[i]) continue;
         heap.rest.push_back(some[i]);
         if (heap.rest.size() < kPage) continue;
         Move(pwrite, heap.pages.emplace_back(NewPage()), AsBytes(heap.rest));

@@ -99,3 +99,22 @@ def test_a_phone_that_ran_nothing_takes_no_time_from_another(make_record):
     findings = analyse(Results([*records_of(make_record, *CLIENTS[0]), *lost], PLAN.manifest))
     statuses = {(value.cell.metric, value.status) for value in findings.tables[0][1].values}
     assert statuses == {("time", "missing"), ("to_client", "measured"), ("to_server", "measured")}
+
+
+def test_what_a_device_says_of_itself_stays_text(tmp_path, make_record):
+    hostile = "=1+1<script>\\input{x}$\\frac$|%&_"
+    PLAN.save(tmp_path)
+    for client, flags, slowdown in CLIENTS[:2]:
+        said = dict.fromkeys(("model", "cpu", "kernel"), hostile)
+        for record in records_of(make_record, client | said, flags, slowdown):
+            save_record(tmp_path, record)
+    write_report([tmp_path], tmp_path)
+
+    assert "1+1&lt;script&gt;" in text(tmp_path / "report.html")
+    assert "1+1<script>" not in text(tmp_path / "report.html")
+    latex = "".join(map(text, tmp_path.glob("tables/*.tex")))
+    assert "=1+1" in latex
+    assert not any(raw in latex for raw in ("\\input{x}", "\\frac", "%&"))
+    assert not any("1+1<script>" in text(path) for path in tmp_path.glob("tables/*.md"))
+    with (tmp_path / "cells.csv").open(encoding="utf-8") as file:
+        assert not any(cell.startswith(("=", "+", "@")) for row in csv.reader(file) for cell in row)

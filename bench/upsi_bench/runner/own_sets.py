@@ -13,6 +13,9 @@ from upsi_bench.runner.items import read_items
 from upsi_bench.runner.sample import Files
 from upsi_bench.store import write_atomically
 
+# As in upsi-party.
+MAX_CLIENT_ITEMS = 1 << 24
+
 
 @dataclass(frozen=True)
 class OwnSets:
@@ -32,7 +35,7 @@ def open_own_sets(
 ) -> Iterator[OwnSets]:
     """The copies are private files without a name, so not even `kill -9` leaves them behind."""
     with tempfile.TemporaryFile() as server_copy, tempfile.TemporaryFile() as client_copy:
-        client_items = list(dict.fromkeys(item for batch in read(client_set) for item in batch))
+        client_items = _distinct(client_set, read(client_set))
         client_copy.write(_as_lines(client_items))
         unmatched, server_lines = set(client_items), 0
         for batch in read(server_set):
@@ -60,6 +63,15 @@ def check_matches_path(path: Path, inputs: list[Path]) -> None:
         else:
             return
     raise UsageError(f"cannot write the matches to {path}: {problem}")
+
+
+def _distinct(path: Path, batches: Iterator[list[str]]) -> list[str]:
+    items: dict[str, None] = {}
+    for batch in batches:
+        items |= dict.fromkeys(batch)
+        if len(items) > MAX_CLIENT_ITEMS:
+            raise UsageError(f"{path} holds more than {MAX_CLIENT_ITEMS} items, which is the most for a client")
+    return list(items)
 
 
 def _as_lines(items: list[str]) -> bytes:

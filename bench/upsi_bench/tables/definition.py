@@ -2,7 +2,6 @@
 
 # ruff: noqa: RUF012 - these classes are pydantic models, which copy their defaults.
 
-import tomllib
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -10,6 +9,7 @@ from pydantic import Field, ValidationError, model_validator
 
 from upsi_bench.errors import UsageError
 from upsi_bench.tables.spec import Growth, Selector, Size, SizeName, Spec, Strict, Texts, as_list
+from upsi_bench.toml_file import read_toml
 
 MAX_REPEAT = 1000
 
@@ -188,13 +188,13 @@ Loaded = TypeVar("Loaded", bound=Strict)
 def load(path: Path, kind: type[Loaded]) -> Loaded:
     """Reads a TOML file. Any mistake is a UsageError of one line that names the file and the key."""
     try:
-        return kind.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        return kind.model_validate(read_toml(path))
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    except (UnicodeDecodeError, tomllib.TOMLDecodeError) as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
     except ValidationError as error:
         raise UsageError(f"{path}: {first_problem(error)}") from error
+    except ValueError as error:
+        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
 
 
 def first_problem(error: ValidationError) -> str:

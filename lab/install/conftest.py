@@ -1,0 +1,35 @@
+import os
+import shutil
+import ssl
+import subprocess
+import uuid
+from contextlib import ExitStack
+from pathlib import Path
+
+import pytest
+
+
+@pytest.fixture(scope="session")
+def base_image(debian_tree, tmp_path_factory):
+    """A bare Debian from mmdebstrap, so that no registry is needed."""
+    if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True).returncode:
+        pytest.skip("no Docker engine answers")
+    tree, base = (f"upsi-test-{name}:{uuid.uuid4().hex[:12]}" for name in ("tree", "base"))
+    # It trusts the certificates that this machine does, in case its package index is a private one.
+    context = tmp_path_factory.mktemp("base")
+    certificates = os.environ.get("PIP_CERT") or ssl.get_default_verify_paths().cafile
+    shutil.copy(certificates or "/etc/ssl/certs/ca-certificates.crt", context / "trusted.pem")
+    (context / "Dockerfile").write_text(f"FROM {tree}\nCOPY trusted.pem /etc/\nENV PIP_CERT=/etc/trusted.pem\n")
+    with ExitStack() as stack:
+        for name in (tree, base):
+            stack.callback(subprocess.run, ["docker", "rmi", "--force", name], capture_output=True)
+        subprocess.run(["docker", "import", debian_tree.tarball, tree], check=True)
+        subprocess.run(["docker", "build", "--tag", base, context], check=True)
+        yield base
+
+
+@pytest.fixture
+def clone(tmp_path):
+    """What is committed, in a folder with a space in its name."""
+    subprocess.run(["git", "clone", "--quiet", Path(__file__).parents[2], tmp_path / "my upsi"], check=True)
+    return tmp_path / "my upsi"
