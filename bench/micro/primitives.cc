@@ -12,6 +12,7 @@
 #include "group/dh_group.h"
 #include "group/p256.h"
 #include "group/p256_base_table.h"
+#include "group/p256_library.h"
 #include "group/ristretto255.h"
 #include "lookup/hint_book.h"
 #include "lookup/hints.h"
@@ -146,6 +147,15 @@ void AddGroups() {
     std::vector<p256::Point> points(scalars.size());
     Time(state, {points.size(), AsBytes(points).size()}, [&] { table.Multiply(scalars, points); });
     Check(state, points.back() == p256::Curve().MultiplyBase(scalars.back()));
+  });
+  Add("group/p256/batch_power", [](State& state) {
+    std::vector<Uint256> scalars(64);
+    std::ranges::generate(scalars, p256::RandomScalar);
+    const std::vector points(scalars.size(), p256::Curve().MultiplyBaseToAffine({{1}}));
+    std::vector<p256::Point> products(scalars.size());
+    Time(state, {products.size(), AsBytes(products).size()},
+         [&] { p256::Vectors().Multiply(scalars, points, products); });
+    Check(state, products.back() == p256::Curve().MultiplyBase(scalars.back()));
   });
   Add("group/ristretto255/power", [](State& state) {
     using ristretto255::Multiply, ristretto255::MultiplyBase;

@@ -43,9 +43,10 @@ def in_turns(turns: int, *sides: Callable[[], Figures]) -> list[Figures]:
 
 def beside_peer(options: argparse.Namespace) -> Iterator[str]:
     def ours(name: str) -> Figures:
-        if name == "kos":  # ECC-NR's base phase is 2^17 random OTs of 256 bits, and nothing else.
-            base = run("ecc-nr", "--server-size", "16")["phases"]["base"]
-            return {"extension_ms": 1e3 * (base["seconds"][0] - base["timers"]["base_ot"][0])}
+        if name == "kos":  # A circuit of one round, on 2^17 random OTs.
+            settings = ["--set", "rounds=1", "--set", "transfer=plain", "--server-size", "16"]
+            timers = run("gc-lowmc", *settings)["phases"]["base"]["timers"]
+            return {"extension_ms": 1e3 * (timers["ot"][0] - timers["base_ot"][0])}
         record = run(name)
         return {"base_online_ms": 1e3 * seconds(record, "base", "online"), "setup_ns": setup_ns(record)}
 
@@ -53,7 +54,8 @@ def beside_peer(options: argparse.Namespace) -> Iterator[str]:
         return json.loads(output_of(*shlex.split(options.peer), name)) if options.peer else {}
 
     for name in (*PROTOCOLS, "kos"):
-        we, they = in_turns(options.turns, partial(ours, name), partial(theirs, name))
+        turns = options.turns * (3 if name == "kos" else 1)
+        we, they = in_turns(turns, partial(ours, name), partial(theirs, name))
         for key, value in we.items():
             beside = f", the peer {they[key]:.4g}, ratio {they[key] / value:.3g}" if key in they else ""
             yield f"{name} {key}: {value:.4g}{beside}"
@@ -68,7 +70,7 @@ def setup_ratio(turns: int, name: str, first: list[str], second: list[str]) -> t
 
 
 def threads(options: argparse.Namespace) -> Iterator[str]:
-    for name, size in zip(PROTOCOLS, ("2^24", "2^22", "2^20"), strict=True):
+    for name, size in (("gc-aes", "2^20"), ("gc-aes", "2^24"), ("gc-lowmc", "2^22"), ("ecc-nr", "2^20")):
         sized = ["--server-size", size]
         one, two = setup_ratio(options.turns, name, sized, [*sized, "--threads", "2/1"])
         yield f"{name} setup of {size}: {one:.4g} ns an item on one thread, {two:.4g} on two, ratio {one / two:.3g}"
