@@ -33,7 +33,7 @@ inline std::vector<Choice> Choices() {
        {.oprf = "ecc-dh-oprf", .settings = {{"oprf.curve", "k283"}}},
        {.oprf = "oprf-p256", .settings = {{"oprf.mode", "verifiable"}}},
        {.oprf = "oprf-ristretto255", .settings = {{"oprf.mode", "verifiable"}}},
-       {.oprf = "naive-hash", .settings = {{"psi.regions", "us:25%,de:50%"}}},
+       {.oprf = "oprf-ristretto255", .settings = {{"psi.regions", "us:25%,de:50%"}}},
        {.oprf = "naive-hash",
         .lookup = "checklist",
         .settings = {{"psi.update_method", "additional"}, {"lookup.partitions", uint64_t{2}}}}});

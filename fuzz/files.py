@@ -6,20 +6,20 @@ import os
 import sys
 import tempfile
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import atheris
 
-with atheris.instrument_imports(include=["upsi_bench", "upsi_netem"]):
-    from upsi_bench.contacts import read_numbers
-    from upsi_bench.errors import UsageError
-    from upsi_bench.lab import load_lab
-    from upsi_bench.runner.items import read_items
-    from upsi_bench.tables import plan_sweep
-    from upsi_netem.trace import read_trace
+from upsi_bench.contacts import read_numbers
+from upsi_bench.errors import UsageError
+from upsi_bench.lab import load_lab
+from upsi_bench.runner.items import read_items
+from upsi_bench.tables import plan_sweep
+from upsi_netem.trace import read_trace
 
 CHECKOUT = Path(__file__).parents[1]
-BOOKS = sorted(path for path in (CHECKOUT / "bench/tests/runner/books").iterdir() if path.stem != "damaged")
+BOOKS = CHECKOUT / "bench/tests/runner/books"
 
 
 def trace(path: Path) -> None:
@@ -35,8 +35,8 @@ def lines(path: Path) -> None:
         assert all(item.strip() and "\n" not in item and "\r" not in item for item in batch)
 
 
-def numbers(path: Path) -> None:
-    for batch in read_numbers(path, "DE"):
+def numbers(region: str, path: Path) -> None:
+    for batch in read_numbers(path, region):
         assert all(number[0] == "+" and number[1:].isascii() and number[1:].isdigit() for number in batch)
 
 
@@ -44,7 +44,8 @@ def numbers(path: Path) -> None:
 READERS: list[tuple[Callable[[Path], object], list[bytes]]] = [
     (trace, [b"0\n3\n3\r\n250\n"]),
     (lines, [b"\xef\xbb\xbfa\r\n\r\nb", "a\nb\n".encode("utf-16")]),
-    (numbers, [path.read_bytes() for path in BOOKS]),
+    (partial(numbers, "US"), [(BOOKS / name).read_bytes() for name in ("typed.txt", "google.csv", "phone.vcf")]),
+    (partial(numbers, "DE"), [(BOOKS / name).read_bytes() for name in ("outlook-de.csv", "registered.txt")]),
     (load_lab, [(CHECKOUT / "examples/lab.toml").read_bytes()]),
     (lambda path: plan_sweep(path, "smoke", None), [(CHECKOUT / "examples/sweep.toml").read_bytes()]),
 ]
@@ -68,6 +69,7 @@ def main() -> None:
             read(bytes([number]) + content)
             if corpus := os.environ.get("UPSI_FUZZ_CORPUS"):
                 Path(corpus, f"seed-{number}-{n}").write_bytes(bytes([number]) + content)
+    atheris.instrument_all()  # Its hook for imports misses an editable installation.
     atheris.Setup(sys.argv, try_one)
     atheris.Fuzz()
 

@@ -2,6 +2,7 @@
 // and hears the fuzzer's bytes in the place of one message.
 
 #include <future>
+#include <iostream>
 
 #include "choices.h"
 #include "line.h"
@@ -53,6 +54,11 @@ class Run {
   const Heard& heard(Step step, Role role) const { return heard_[step][role]; }
   std::string Describe() const { return protocol_->Describe({"oprf", "lookup", "ot", "psi"}); }
 
+  // The server's database has changed since its first steps, and an additional filter changes them.
+  bool CanReplay(Step step, Role role) const {
+    return role != kServer || step > kSetup || !protocol_->options().adds_filters;
+  }
+
   // A new party goes through the steps that this one builds on, and then through this one.
   void Replay(Step step, Role role, const Heard& heard) {
     Party party = New(role);
@@ -66,7 +72,8 @@ class Run {
       const bool is_needed = step == kEvaluate ? !is_oprf || saved_[role].empty()
                              : step == kBase   ? false
                                                : !is_oprf || (has_two && !protocol_->has_filter());
-      if (is_needed) Play(Step{before}, role, party, heard_[before][role]);
+      if (is_needed && CanReplay(Step{before}, role))
+        Play(Step{before}, role, party, heard_[before][role]);
     }
     Play(step, role, party, heard);
   }
@@ -83,7 +90,9 @@ class Run {
     const Driver& driver = protocol_->driver();
     return {role == kClient ? driver.NewClient(*protocol_, kServerSize) : nullptr,
             role == kServer ? database_->NewServer() : nullptr,
-            role == kSecondServer ? driver.NewSecondServer(*protocol_, kServerSize) : nullptr};
+            role == kSecondServer && protocol_->Offers("two-servers")
+                ? driver.NewSecondServer(*protocol_, kServerSize)
+                : nullptr};
   }
 
   void Record(Step step, std::array<Party, kRoles>& parties) {
@@ -92,8 +101,16 @@ class Run {
     auto second_line = RecordedPair({&client[1], second.data()});
     auto between = RecordedPair({&server[1], &second[1]});
     const auto start = [&](Role role, Channel& main, Channel& other) {
-      return std::async(std::launch::async,
-                        [&, role] { Act(step, role, parties[role], main, other); });
+      // A party that fails hangs up, so that the others do not wait for it.
+      return std::async(std::launch::async, [&, role] {
+        Channel own_main = std::move(main), own_other = std::move(other);
+        try {
+          Act(step, role, parties[role], own_main, own_other);
+        } catch (const std::exception& error) {
+          std::cerr << Describe() << ", step " << int{step} << ": " << error.what() << '\n';
+          throw;
+        }
+      });
     };
     std::array acting = {start(kClient, first_line[0], second_line[0]),
                          start(kServer, first_line[1], between[0]),
@@ -152,6 +169,7 @@ class Run {
 
 void AddParsers(const std::shared_ptr<Run>& run, Step step, Role role, size_t channel,
                 std::vector<Parser>& parsers) {
+  if (!run->CanReplay(step, role)) return;
   const Bytes& stream = run->heard(step, role)[channel];
   std::map<uint64_t, size_t> seen;
   for (size_t at = 0; at < stream.size();) {

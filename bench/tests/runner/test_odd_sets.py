@@ -20,8 +20,8 @@ SETS = {
 
 def choices(catalogue):
     yield from ({"protocol": name} for name, part in catalogue.parts("oprf").items() if not part.get("external"))
-    for axis in ("filter", "lookup"):
-        others = [name for name, part in catalogue.parts(axis).items() if not part["default"]]
+    for axis in ("filter", "lookup"):  # `upload` is what naive-hash takes by itself.
+        others = [name for name, part in catalogue.parts(axis).items() if not part["default"] and name != "upload"]
         yield from ({"protocol": "oprf-ristretto255", axis: name} for name in others)
 
 
