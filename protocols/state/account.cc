@@ -1,6 +1,7 @@
 #include "state/account.h"
 
 #include "core/error.h"
+#include "psi/options.h"
 
 namespace upsi {
 
@@ -11,6 +12,8 @@ Account::Account(const StateFolder& folder, const std::string& prefix)
   folder_.Read(account_file_, [&](Channel& file) {
     file.Receive(stored_);
     if (stored_.spent > stored_.capacity) throw ProtocolError("more is spent than there was");
+    if (stored_.capacity > PhaseOptions::kMostItems)
+      throw ProtocolError("no base phase is that large");
   });
   standing_ = stored_;
 }

@@ -87,6 +87,16 @@ TEST(StateFolder, TakesANewParameterOnlyAtItsDefault) {
   EXPECT_ERROR(ReadNumber(with({})), UsageError, "a=1, and this run has no a");
 }
 
+TEST(Account, RefusesCountsThatNoFileCanHold) {
+  const test::TemporaryFolder scratch;
+  const StateFolder folder(scratch / "state", {});
+  folder.Write("account",
+               [](Channel& file) { file.Send(Standing{.capacity = uint64_t{1} << 60}); });
+  EXPECT_ERROR(Account(folder, ""), UsageError, "no base phase is that large");
+  WriteNumber(folder, uint64_t{1} << 60);
+  EXPECT_ERROR(folder.Read("number", ReadBlocks), UsageError, "is cut short");
+}
+
 // Parties that are made anew from their files for each visit.
 class StoredParties : public ::testing::Test {
  protected:
