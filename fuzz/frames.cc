@@ -47,8 +47,8 @@ std::vector<Bytes> Jobs() {
           R"("protocol":"rsa","filter":"bloom","settings":{"filter.fpr":0.001},"padded":true)",
           R"("protocol":"ecc-nr","settings":{"psi.regions":"us:25%,de:12%"},"threads":2)",
           R"("protocol":"dh","set_file":"a","state":"b","client_name":"c","port":7)",
-          R"("protocol":"nr","set_file":"a","settings":{"psi.regions":"de:+49,fr:+33",)"
-          R"("psi.client_regions":"de,other"},"filter":"counting-bloom")",
+          R"("protocol":"nr","set_file":"a","settings":{"psi.regions":"de:+49,fr:+33"})",
+          R"("protocol":"nr","filter":"counting-bloom","settings":{"psi.client_regions":"all"})",
           R"("protocol":"naive-hash","lookup":"checklist","settings":{"lookup.partitions":3})",
           R"("protocol":"oprf-p256","lookup":"batch-dpf","settings":{"filter.load":0.9})",
           R"("protocol":"gc-aes","lookup":"singlepass","settings":{"filter.buckets":999})",

@@ -12,7 +12,7 @@
 namespace upsi::fuzz {
 namespace {
 
-thread_local std::mt19937_64 generator;
+thread_local std::mt19937_64 generator;  // NOLINT(bugprone-random-generator-seed): on purpose.
 
 const std::vector<Parser>& AllParsers() {
   static const auto* const kParsers = new std::vector(Parsers());

@@ -8,7 +8,7 @@
 UPSI_KERNEL_BEGIN
 namespace {
 
-using field256::Loose, field256::Tight;
+using field256::Tight;
 
 constexpr size_t kDigits = 64;
 

@@ -116,8 +116,9 @@ class Server final : public OprfServer {
     CheckHeading(file, Owner("garbler", circuit_, form_), capacity, spent);
     const Layout layout(form_, capacity);
     std::vector<GarblerCopies> circuits;
-    for (size_t n = 0; n < layout.circuits(); ++n) {
-      circuits.push_back(GarblerCopies::Restore(file, form_.transfer, layout.CopiesIn(n)));
+    while (circuits.size() < layout.circuits()) {
+      circuits.push_back(
+          GarblerCopies::Restore(file, form_.transfer, layout.CopiesIn(circuits.size())));
     }
     state_ = std::make_unique<State>(
         State{layout, std::move(circuits), CorrectionReceiver(capacity, spent)});
@@ -221,9 +222,9 @@ class Client final : public OprfClient {
     CheckHeading(file, Owner("evaluator", circuit_, form_), capacity, spent);
     const Layout layout(form_, capacity);
     std::vector<EvaluatorCopies> circuits;
-    for (size_t n = 0; n < layout.circuits(); ++n) {
-      circuits.push_back(
-          EvaluatorCopies::Restore(file, form_.transfer, circuit_, layout.CopiesIn(n)));
+    while (circuits.size() < layout.circuits()) {
+      circuits.push_back(EvaluatorCopies::Restore(file, form_.transfer, circuit_,
+                                                  layout.CopiesIn(circuits.size())));
     }
     state_ = std::make_unique<State>(
         State{layout, std::move(circuits), CorrectionSender::Restore(file, capacity, spent)});
