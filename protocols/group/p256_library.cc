@@ -36,7 +36,7 @@ class VectorLibrary final : public OpenSslLibrary {
  public:
   void Multiply(std::span<const Uint256> scalars, std::span<const Affine> points,
                 std::span<Point> products) const override {
-    // With fewer than four lanes at work, OpenSSL's assembly needs fewer instructions.
+    // With fewer than four lanes at work, it is not known to beat OpenSSL's assembly.
     const CodePath path = ActiveCodePath();
     if (path == CodePath::kPortable || path == CodePath::kNeon || scalars.size() < 4) {
       return OpenSslLibrary::Multiply(scalars, points, products);
