@@ -3,7 +3,7 @@
 import pytest
 
 from upsi_bench.analysis.findings import analyse
-from upsi_bench.analysis.results import Results
+from upsi_bench.analysis.results import Results, require_poolable
 from upsi_bench.errors import UsageError
 from upsi_bench.report import prose
 from upsi_bench.tables import plan_reproduction
@@ -63,3 +63,13 @@ def test_times_are_compared_only_on_hardware_of_one_make(findings):
     assert outcomes(fingerprint="bbb") == outcomes()
     changed = {after for before, after in zip(outcomes(), outcomes(**OTHER_MAKE), strict=True) if before != after}
     assert changed == {("undecided", "its parts were measured on different hardware")}
+
+
+def test_a_cell_takes_one_shaper_for_each_link(make_record):
+    tasks = plan_reproduction(["kales19/t3"], "quick", None).tasks
+    wifi, lte = (next(task.case for task in tasks if task.case.link == f"kales19-{name}") for name in ("wifi", "lte"))
+    first, on_lte, on_wifi = make_record(wifi), make_record(lte), make_record(wifi)
+    on_lte.shaper = on_wifi.shaper = "packet"
+    require_poolable([first, on_lte])
+    with pytest.raises(UsageError, match="different shapers"):
+        require_poolable([first, on_wifi])

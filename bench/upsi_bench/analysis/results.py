@@ -73,7 +73,9 @@ def require_poolable(records: Sequence[Record]) -> None:
     externals = (record.external for record in records if record.external)
     digests = (hashlib.sha256(repr(sorted(each.files_sha256.items())).encode()).hexdigest() for each in externals)
     _require_one("versions of an external party in one cell", (digest[:12] for digest in digests))
-    _require_one("shapers in one cell", (record.shaper for record in records if record.shaper))
+    # A sum's parts may have run on several links, and `auto` chooses a shaper for each link.
+    for link in {record.link.name for record in records}:
+        _require_one("shapers in one cell", (each.shaper for each in records if each.shaper and each.link.name == link))
 
 
 def load_results(folders: Sequence[Path]) -> Results:
