@@ -26,7 +26,14 @@ set(CMAKE_FIND_ROOT_PATH_MODE_INCLUDE ONLY)
 set(CMAKE_FIND_ROOT_PATH_MODE_PACKAGE ONLY)
 set(ENV{PKG_CONFIG_PATH} "")
 set(ENV{PKG_CONFIG_LIBDIR} "${UPSI_ARM64_SYSROOT}/usr/lib/pkgconfig")
-set(ENV{PKG_CONFIG_SYSROOT_DIR} "${UPSI_ARM64_SYSROOT}")
+if(UPSI_ARM64_SYSROOT MATCHES " ")
+  # pkgconf cuts such a sysroot at the space, but takes a prefix in which that is escaped.
+  string(REPLACE " " "\\ " escaped "${UPSI_ARM64_SYSROOT}")
+  set(PKG_CONFIG_ARGN "--define-variable=prefix=${escaped}/usr" CACHE STRING "")
+  unset(ENV{PKG_CONFIG_SYSROOT_DIR})
+else()
+  set(ENV{PKG_CONFIG_SYSROOT_DIR} "${UPSI_ARM64_SYSROOT}")
+endif()
 
 # Segments that are aligned to 64 KiB load with every page size. Older NDKs default to 4 KiB.
 string(APPEND CMAKE_EXE_LINKER_FLAGS_INIT " -static -Wl,-z,max-page-size=65536")
