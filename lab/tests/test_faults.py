@@ -145,6 +145,7 @@ def suffer_a_rival(run):
     run.check()
 
 
+@pytest.mark.timeout(1200)  # As under `make test-lab`. It takes four minutes or more.
 def test_a_run_survives_fifty_kills_a_full_disk_and_a_rival(disk):
     before = devices()
     run = Run(disk / "out")
