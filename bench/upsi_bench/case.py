@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict
 
 Setting = int | float | str
 Schedule = Literal["barrier", "streamed"]
-Scale = Literal["smoke", "quick", "full"]
+Scale = Literal["smoke", "quick", "long", "full"]
 
 
 class Case(BaseModel):

@@ -10,7 +10,7 @@ from upsi_bench.tables.manifest import FILE_NAME, load_manifest
 from upsi_bench.tables.metrics import METRICS
 from upsi_bench.tables.published import published
 
-SCALES = ["smoke", "quick", "full"]
+SCALES = ["smoke", "quick", "long", "full"]
 
 
 @pytest.fixture(scope="module")
@@ -116,6 +116,16 @@ def test_server_setup_is_never_timed_on_a_cached_or_padded_database(plans, scale
 
 def test_the_full_scale_extrapolates_nothing(plans):
     assert not any(cell.fit or cell.parts for cell in plans["full"].manifest.cells())
+
+
+def test_the_long_scale_measures_more_than_the_quick_one_and_nowhere_less(plans):
+    for quick, long in zip(plans["quick"].manifest.cells(), plans["long"].manifest.cells(), strict=True):
+        for less, more in zip(quick.parts or [quick], long.parts or [long], strict=True):
+            assert more.repeat >= less.repeat
+            if more.fit:
+                assert getattr(more.cases[-1], more.fit.over) >= getattr(less.cases[-1], less.fit.over), long.entry
+    fitted = {scale: sum(bool(cell.fit) for cell in parts_of(plans[scale])) for scale in ("quick", "long")}
+    assert fitted["long"] < fitted["quick"]
 
 
 def test_samples_by_scale(plans):

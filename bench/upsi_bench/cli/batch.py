@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from upsi_bench.runner.testbed import Setup
     from upsi_bench.tables import Plan
 
-SCALES: tuple["Scale", ...] = ("smoke", "quick", "full")
+SCALES: tuple["Scale", ...] = ("smoke", "quick", "long", "full")
 
-ScaleName = Annotated[str, Option("--scale", metavar="smoke|quick|full", help="How much to measure.")]
+ScaleName = Annotated[str, Option("--scale", metavar="smoke|quick|long|full", help="How much to measure.")]
 Repeat = Annotated[
     int | None, Option(metavar="N", min=1, max=options.MAX_REPEAT, help="Samples a case, instead of the scale's.")
 ]

@@ -36,6 +36,7 @@ FLAGS = {
 SCALES = {
     "smoke": "tiny sizes, to show that everything runs",
     "quick": "what fits in minutes is measured, and the rest extrapolated",
+    "long": "what fits in hours is measured, and the rest extrapolated",
     "full": "measured at the papers' sizes",
 }
 

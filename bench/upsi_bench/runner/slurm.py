@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from submitit import Job
 
 # sbatch lets SBATCH_TIMELIMIT override these, as it takes SBATCH_PARTITION and SBATCH_ACCOUNT.
-_MINUTES: dict[Scale, int] = {"smoke": 30, "quick": 120, "full": 24 * 60}
+_MINUTES: dict[Scale, int] = {"smoke": 30, "quick": 120, "long": 8 * 60, "full": 24 * 60}
 _LONGEST_PAUSE_SECONDS = 30
 # How long a shared file system may take to show the result of a job that has ended.
 _RESULT_SECONDS = 10

@@ -7,6 +7,7 @@ from typing import Any, Literal, Self, TypeVar
 
 from pydantic import Field, ValidationError, model_validator
 
+from upsi_bench.case import Scale
 from upsi_bench.errors import UsageError
 from upsi_bench.tables.spec import Growth, Selector, Size, SizeName, Spec, Strict, Texts, as_list
 from upsi_bench.toml_file import read_toml
@@ -159,7 +160,12 @@ class Recipe(Strict):
     in_proportion: list[str] = []
     smoke: Effort = Effort()
     quick: Effort = Effort()
+    long: Effort = Effort()
     full: Effort = Effort()
+
+    def efforts(self, scale: Scale) -> list[Effort]:
+        """In the order in which they apply. The long scale is the quick one, except for the keys that it gives."""
+        return [self.quick, self.long] if scale == "long" else [getattr(self, scale)]
 
 
 class PaperDefinition(Strict):

@@ -12,7 +12,7 @@ from upsi_bench.tables.published import Entry
 from upsi_bench.tables.spec import SizeName, Spec, selects
 from upsi_bench.tables.traffic import expected_bytes
 
-REPEAT: dict[Scale, int] = {"smoke": 1, "quick": 3, "full": 10}
+REPEAT: dict[Scale, int] = {"smoke": 1, "quick": 3, "long": 3, "full": 10}
 # A sweep has no recipes to say what its cells grow with. At the smoke scale its sizes are cut to these instead.
 SMOKE_SWEEP_SIZES: dict[SizeName, int] = {"server_size": 2**12, "client_size": 16}
 
@@ -72,9 +72,9 @@ def _recipe_for(spec: Spec, policy: Policy) -> tuple[Recipe, Effort]:
                 recipe, effort = Recipe(), Effort()
             given = {key: getattr(layer, key) for key in layer.model_fields_set}
             recipe = recipe.model_copy(update=given | {"run": recipe.run.under(layer.run)})
-            scaled = getattr(layer, policy.scale)
-            given = {key: getattr(scaled, key) for key in scaled.model_fields_set}
-            effort = effort.model_copy(update=given | {"run": effort.run.under(scaled.run)})
+            for scaled in layer.efforts(policy.scale):
+                given = {key: getattr(scaled, key) for key in scaled.model_fields_set}
+                effort = effort.model_copy(update=given | {"run": effort.run.under(scaled.run)})
     return recipe, effort
 
 
