@@ -12,6 +12,7 @@ BUILD_PACKAGES = python g++ cmake ninja-build pkg-config libssl-dev libsodium-de
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev qemu-user git
 PHONE_PACKAGES = iproute2 qemu-user libbrotli1 libbsd0 libprotobuf32
 LAB_PACKAGES = $(PHONE_PACKAGES) munge slurmctld slurmd apt-utils mmdebstrap openssh-client user-mode-linux procps
+BOCHS_PACKAGES = bochs bochs-term bochsbios vgabios busybox-static cpio isolinux syslinux-common xorriso
 MICRO_PACKAGES = $(BUILD_PACKAGES) libbenchmark-dev git
 FUZZ_PACKAGES = $(BUILD_PACKAGES) clang-$(FUZZ_CLANG) libclang-rt-$(FUZZ_CLANG)-dev llvm-$(FUZZ_CLANG)
 LINT_PACKAGES = $(TEST_PACKAGES) clang-format $(CLANG_TIDY) g++-aarch64-linux-gnu
@@ -26,6 +27,8 @@ TEST_CHECKS = '--checks=-clang-analyzer-*'
 # GoogleTest filters. Emulation is slow, so by default the long tests are left out; '*' takes all.
 ARM64_TESTS ?= -Oprf/*:*LooksAlike:*CanTell*:*WithEveryOprf:*WidestTable*:*PrimeIsTheFirst*:Rsa.PlainIs*
 ARM64_FALLBACK_TESTS ?= Aes*:Tccr*:Gf128*:Transpose*:Sha256*:Garbler*:*RowsDiffer*:*.ObliviousEqualsPlain/*
+AVX512_TESTS ?= *CodePath*:Aes*:Tccr*:Gf128*:Transpose*:LowMc.*:Garbler.*:P256.*:Kos.Catches*:SmallVole.*:Ristretto255.*
+VECTORS = $(or $(UPSI_VECTORS),../shared/vectors)
 ARM64_CTEST = ctest --test-dir build/arm64/cmake --parallel $(JOBS) --output-on-failure --no-tests=error
 # The lock file only constrains versions, so that a run needs none of the tools for development.
 PIP_INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
@@ -36,7 +39,7 @@ ANSIBLE_INSTALL = build/ansible/bin/python -m pip install --quiet --disable-pip-
 ANSIBLE_ENV = LC_ALL=C.UTF-8 PATH="$$PWD/build/ansible/bin:$$PATH" ANSIBLE_CONFIG="$$PWD/ansible/ansible.cfg"
 
 .PHONY: build arm64 reproduce virtual-farm provision test test-lab test-sanitize lint lock clean
-.PHONY: test-install arm64-packages fuzz fuzz-packages build-sanitize test-arm64 count-arm64
+.PHONY: test-install arm64-packages fuzz fuzz-packages build-sanitize test-arm64 count-arm64 test-avx512 bochs-packages
 .PHONY: build-packages provision-packages test-packages phone-packages lab-packages lint-packages test-config
 .PHONY: speed micro micro-packages micro-config nightly nightly-gate test-micro
 # Ninja and clang-tidy run in parallel by themselves, and apt cannot.
@@ -99,6 +102,13 @@ test-arm64: test-packages build .venv/installed-dev build/arm64/qemu-plugin.so
 	GTEST_FILTER='$(ARM64_TESTS)' QEMU_PAGESIZE=16384 $(ARM64_CTEST)
 	GTEST_FILTER='$(ARM64_FALLBACK_TESTS)' QEMU_PLUGIN=file=../../qemu-plugin.so,crypto=off $(ARM64_CTEST)
 	.venv/bin/python -m pytest bench/arm64
+
+# The kernels' tests on an emulated CPU with AVX-512. The self-test fails if that path cannot be forced there.
+test-avx512: bochs-packages test-config
+	cmake --build build --parallel $(JOBS) --target upsi-party upsi-tests
+	scripts/run-in-bochs "echo '{\"role\": \"selftest\"}' | UPSI_CODE_PATH=avx512 build/protocols/upsi-party; \
+	  UPSI_VECTORS='$(VECTORS)' build/protocols/upsi-tests --gtest_color=no --gtest_filter='$(AVX512_TESTS)'" \
+	  build/protocols/upsi-party build/protocols/upsi-tests protocols/testing $$(test ! -d "$(VECTORS)" || echo "$(VECTORS)")
 
 # Every micro benchmark once, natively and under qemu. Building them is too slow for `make test`.
 test-micro: test-packages micro-packages build .venv/installed-dev
@@ -163,6 +173,9 @@ lab-packages:
 
 micro-packages:
 	@scripts/install-packages $(MICRO_PACKAGES)
+
+bochs-packages:
+	@scripts/install-packages $(BOCHS_PACKAGES)
 
 fuzz-packages:
 	@scripts/install-packages $(FUZZ_PACKAGES)
