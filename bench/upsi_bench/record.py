@@ -92,6 +92,11 @@ class Party(Model):
     ignored_guards: list[str] = []
     peak_memory: list[int] = []
 
+    @property
+    def is_oversubscribed(self) -> bool:
+        """Whether the party had more threads than cores."""
+        return self.threads > (len(self.pinned_cores) if self.pinned_cores else self.cores)
+
 
 class Build(Model):
     # Covers the binaries and the harness: records with different ids are never mixed.
@@ -144,6 +149,8 @@ class Record(Model):
     run_false_positive_rate: float | None = None
     total: Seconds = Seconds()
     ingest: Seconds = Seconds()
+    # The slower party's loading of constants, once for each process; it belongs to no phase.
+    startup: Seconds = Seconds()
     # How far the difference between the parties' clocks may falsify a phase; 0 where they share one.
     clock_uncertainty: Seconds = Seconds()
     # There is no "server_setup" where the database was padded or may have come from the cache.

@@ -8,10 +8,10 @@ from upsi_bench.cli import options
 from upsi_bench.errors import UsageError
 
 
-def reader(kind: str, region: str | None, has_files: bool) -> Callable[[Path], Iterator[list[str]]]:
+def reader(kind: str | None, region: str | None, has_files: bool) -> Callable[[Path], Iterator[list[str]]]:
     from upsi_bench.runner.items import read_items
 
-    if options.choose("kind of items", kind, ("text", "phone")) == "text":
+    if options.choose("kind of items", kind or "text", ("text", "phone")) == "text":
         if region is not None:
             raise UsageError("--region needs --items phone")
         return read_items

@@ -70,7 +70,7 @@ def versus(
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
     schedule: options.Schedule = "barrier",
-    items: options.Items = "text",
+    items: options.Items = None,
     region: options.Region = None,
     plugin: options.Plugins = None,
 ) -> None:

@@ -8,6 +8,7 @@ from upsi_bench.analysis.findings import Filled, Findings, analyse
 from upsi_bench.analysis.results import load_results
 from upsi_bench.errors import UsageError
 from upsi_bench.report import arrange, figures, html, latex, markdown, prose, spreadsheet, view
+from upsi_bench.report.claims import claim_view
 from upsi_bench.store import write_atomically
 from upsi_bench.tables.catalogue import paper_of
 
@@ -17,7 +18,7 @@ def write_report(folders: Sequence[Path], out: Path) -> Path:
     findings = analyse(load_results(folders))
     warning = prose.warning(findings.results)
     for_page, for_print = _views(findings, arrange.side_by_side), _views(findings, arrange.stacked)
-    claims = [view.claim_view(table, verdict) for table, verdict in findings.verdicts]
+    claims = [claim_view(table, verdict) for table, verdict in findings.verdicts]
     by_phase, overall = figures.by_phase(findings, warning), figures.against_published(findings, warning)
     plots = figures.of_tables(findings, warning)
     setup = prose.setup(findings)

@@ -10,8 +10,9 @@ from markupsafe import Markup, escape
 from upsi_bench.analysis.findings import Findings
 from upsi_bench.record import Record
 from upsi_bench.report import prose
+from upsi_bench.report.claims import ClaimView
 from upsi_bench.report.drawing import Drawing
-from upsi_bench.report.view import POWER, ClaimView, TableView, slug
+from upsi_bench.report.view import POWER, TableView, slug
 from upsi_bench.tables.catalogue import paper_of
 from upsi_bench.tables.spec import UPDATES
 

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from upsi_bench.report.view import CellView, ClaimView, TableView
+from upsi_bench.report.claims import ClaimView
+from upsi_bench.report.view import CellView, TableView
 
 
 def escape(text: str) -> str:

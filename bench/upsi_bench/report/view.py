@@ -1,4 +1,4 @@
-"""Tables and claims as plain text in a shape, which HTML, Markdown and LaTeX each only escape and arrange."""
+"""Tables as plain text in a shape, which HTML, Markdown and LaTeX each only escape and arrange."""
 
 import itertools
 import math
@@ -7,7 +7,6 @@ import string
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from upsi_bench.analysis.claims import Verdict
 from upsi_bench.analysis.crossovers import crossovers
 from upsi_bench.analysis.estimate import CONFIDENCE, Estimate
 from upsi_bench.analysis.findings import Filled
@@ -58,6 +57,16 @@ class TableView:
 
     @property
     def slug(self) -> str:
+        return slug(self.name)
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """Each column group with its width; none if no column has one."""
+        groups = [(group, len(list(run))) for group, run in itertools.groupby(c.group for c in self.columns)]
+        return groups if any(group for group, _ in groups) else []
+
+
+def slug(self) -> str:
         return slug(self.name)
 
     @property
@@ -217,27 +226,3 @@ def table_view(filled: Filled, paper: Paper | None) -> TableView:
         footnotes=footnotes,
         methods=_methods(filled),
     )
-
-
-def claim_view(table: Table, verdict: Verdict) -> ClaimView:
-    def figure(value: Value) -> str:
-        unit = value.cell.entry.unit if value.ours and value.cell.entry.unit != "count" else ""
-        return f"{amount(value)} {unit}".strip()
-
-    if verdict.claim.winner:
-        sign = -1 if verdict.claim.kind == "greatest" else 1
-        ranked = sorted(verdict.values, key=lambda value: sign * value.ours.mean if value.ours else math.inf)
-        evidence = ", ".join(f"{value.cell.entry.row} {figure(value)}" for value in ranked)
-    else:
-        evidence = " against ".join(map(figure, verdict.values))
-        if verdict.found is not None:
-            found = (
-                f"{verdict.found:.1%} smaller"
-                if verdict.claim.kind == "saving"
-                else f"{significant(verdict.found, 3)}×"
-            )
-            evidence = f"{found}: {evidence}"
-    if any(cell.depends_on_client for cell in verdict.claim.cells) and (client := verdict.values[0].client.label):
-        evidence = f"On {client}: {evidence}"
-    flags = sorted({flag for value in verdict.values for flag in value.flags})
-    return ClaimView(table.name, verdict.claim.text, verdict.outcome, verdict.reason, evidence, flags)

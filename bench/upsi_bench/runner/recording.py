@@ -107,11 +107,17 @@ def add_sample(record: Record, resolved: Resolved, sample: Sample, false_positiv
     _add_use(record.client, client | sample.limits.client)
     if record.second_server and sample.second_server:
         _add_use(record.second_server, sample.second_server)
+    if (record.server.is_oversubscribed or record.client.is_oversubscribed) and "oversubscribed" not in record.flags:
+        record.flags.append("oversubscribed")
     record.clock_uncertainty.seconds.append(sample.clock_uncertainty)
     record.total.seconds.append(
         sum(sample.phases[name].seconds for name in (*CLIENT_PHASES, STREAM) if name in sample.phases)
     )
     record.ingest.seconds.append(sample.ready.server["ingest_seconds"] + sample.ready.client["ingest_seconds"])
+    if not resolved.external:
+        record.startup.seconds.append(
+            max(sample.ready.server["startup_seconds"], sample.ready.client["startup_seconds"])
+        )
     _append(record.facts, client["facts"] | server["facts"])
 
     phases = dict(sample.phases)

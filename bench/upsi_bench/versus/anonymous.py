@@ -26,7 +26,7 @@ _KEPT: dict[str, Any] = {
     **dict.fromkeys(["protocol", "filter", "lookup", "ot", "parameters", "server_size", "client_size"], True),
     **dict.fromkeys(["schedule", "status", "flags", "verified", "matches", "false_positives"], True),
     **dict.fromkeys(["false_positive_rate", "run_false_positive_rate", "facts", "client_storage", "shaper"], True),
-    **{name: {"seconds"} for name in ("total", "ingest", "clock_uncertainty")},
+    **{name: {"seconds"} for name in ("total", "ingest", "startup", "clock_uncertainty")},
     **dict.fromkeys(["server", "second_server", "client"], _PARTY),
     "phases": {"__all__": set(Phase.model_fields)},
     "stream": set(Phase.model_fields),
