@@ -8,6 +8,16 @@ from upsi_bench.report.view import amount, significant
 from upsi_bench.tables.manifest import Table
 
 
+@dataclass(frozen=True)
+class ClaimView:
+    table: str
+    text: str
+    outcome: str
+    reason: str
+    evidence: str
+    flags: Sequence[str]
+
+
 def claim_view(table: Table, verdict: Verdict) -> ClaimView:
     def figure(value: Value) -> str:
         unit = value.cell.entry.unit if value.ours and value.cell.entry.unit != "count" else ""

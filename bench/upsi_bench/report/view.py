@@ -66,26 +66,6 @@ class TableView:
         return groups if any(group for group, _ in groups) else []
 
 
-def slug(self) -> str:
-        return slug(self.name)
-
-    @property
-    def groups(self) -> list[tuple[str, int]]:
-        """Each column group with its width; none if no column has one."""
-        groups = [(group, len(list(run))) for group, run in itertools.groupby(c.group for c in self.columns)]
-        return groups if any(group for group, _ in groups) else []
-
-
-@dataclass(frozen=True)
-class ClaimView:
-    table: str
-    text: str
-    outcome: str
-    reason: str
-    evidence: str
-    flags: Sequence[str]
-
-
 def slug(name: str) -> str:
     """A table's name as a file's. It holds no separator, whatever a manifest says."""
     return re.sub(r"[^\w.-]+", "-", name)
