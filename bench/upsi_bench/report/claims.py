@@ -1,6 +1,8 @@
 """The rows of the table of claims, as plain text."""
 
 import math
+from collections.abc import Sequence
+from dataclasses import dataclass
 
 from upsi_bench.analysis.claims import Verdict
 from upsi_bench.analysis.values import Value
