@@ -6,6 +6,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <string>
 #include <vector>
@@ -69,13 +70,15 @@ class OprfClient : public Precomputation {
   virtual uint64_t StorageBytes() const { return 0; }
 };
 
-// What a run is expected to take, for planning. The OT extension's traffic is not in it.
+// What a run is expected to take, for planning. The OT extension's traffic is not in `base` or
+// `online`: it follows from `ots` and `ot_extensions`.
 struct OprfCost {
   Traffic base;
   Traffic online;
   uint64_t server_memory = 0;
   uint64_t client_memory = 0;
-  uint64_t ot_extensions = 1;  // Among which the base phase divides the items.
+  uint64_t ot_extensions = 1;        // The base phase divides its OTs evenly among them.
+  std::optional<uint64_t> ots = {};  // In the whole base phase. By default, 128 for each item.
 };
 
 // An OPRF with its parameters set. It, and the OT extension, must outlive what it makes.
@@ -83,8 +86,8 @@ class Oprf {
  public:
   virtual ~Oprf() = default;
 
-  // Works out public constants that a deployment would compile in. It runs before any phase, and
-  // before anything here but NewKey, Plain, ExpectedCost and Caveats.
+  // Works out public constants that a deployment would compile in. It is timed apart from the
+  // phases, and runs before everything here but ExpectedCost and Caveats, which must not need it.
   virtual void LoadConstants() {}
 
   // From the system's randomness. For "client-key" it is not called, and NewServer gets no key.

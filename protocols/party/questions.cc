@@ -161,9 +161,10 @@ Json CheckJob(const Job& job) {
 
 Json PlainPrf(const Json& json) {
   const Choice choice = Job::Parse(json).choice;
-  const Protocol protocol(choice);
+  Protocol protocol(choice);
   const Bytes key = FromHex(Text(json, "key"), "the key");
   const Bytes input = FromHex(Text(json, "input"), "the input");
+  protocol.LoadConstants();
   const bool is_driver = Registry<Driver>().contains(choice.oprf);
   return {{"output", ToHex(is_driver ? protocol.driver().Plain(key, input)
                                      : protocol.oprf().Plain(key, input))}};
