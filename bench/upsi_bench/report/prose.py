@@ -30,8 +30,16 @@ FLAGS = {
     ),
     "substitute": ("*", "a related system stands in for the paper's, so no ratio is given."),
     "throttled": ("!", "a device was not at its full speed."),
+    "oversubscribed": ("#", "a party had more threads than cores, so the time gets no ratio and no verdict."),
+    "disturbed": (
+        "?",
+        "a party or the harness was stopped during a sample, so the time gets no ratio and no verdict.",
+    ),
     "insecure": ("insecure", "a baseline that protects nothing: the server can recover the client's contacts."),
 }
+
+# Every form of the report that shows a published figure says this.
+TRANSCRIBED = "The published figures are model-transcribed, and the papers have the last word."
 
 SCALES = {
     "smoke": "tiny sizes, to show that everything runs",
