@@ -43,6 +43,12 @@ class LinkProfile:
     def bytes_per_second(self, direction: Direction) -> float:
         return self.mbit(direction) * 1e6 / 8
 
+    def describe(self, name: str = "") -> str:
+        """Such as "lte (30/30 Mbit/s, 49.3 ms)". `name` stands in for the profile's own, as an alias does."""
+        name = name or self.name
+        figures = f"{round(self.down_mbit, 2):.10g}/{round(self.up_mbit, 2):.10g} Mbit/s, {self.rtt_ms:g} ms"
+        return figures if "/" in name else f"{name} ({figures})"
+
     def steady(self) -> Self:
         """The same mean rates and delay, without jitter, loss or traces."""
         return replace(self, jitter_ms=0, loss_percent=0, down_trace=None, up_trace=None)

@@ -3,12 +3,14 @@
 import dataclasses
 import math
 import statistics
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from upsi_bench.analysis.byte_check import byte_notes
 from upsi_bench.analysis.estimate import Estimate, Extrapolation, estimate, extrapolate, summed
+from upsi_bench.analysis.flags import distorting, flags_of
+from upsi_bench.analysis.links import link_text
 from upsi_bench.analysis.results import ANY_CLIENT, Client, Results, is_phone, require_poolable
 from upsi_bench.record import Record
 from upsi_bench.sizes import format_size
@@ -35,14 +37,20 @@ class Value:
 
     @property
     def flags(self) -> list[str]:
-        flags = {flag for record in self.records for flag in record.flags}
+        flags = {
+            flag for record in self.records for flag in flags_of(record, self.cell.metric, self.cell.entry.threads)
+        }
         if self.ours and self.cell.on_phone and not all(map(is_phone, self.records)):
             flags.add("not-a-phone")
         if self.cell.substitute:
             flags.add("substitute")
-        if any(record.threat_model.server == "insecure" for record in self.records):
-            flags.add("insecure")
         return sorted(flags)
+
+    @property
+    def link(self) -> str:
+        """The link that the cell names, with its figures; empty if it names none."""
+        name = self.cell.entry.link
+        return "" if name in ("", "none") else link_text(name, self.records)
 
     @property
     def remarks(self) -> list[str]:
@@ -54,11 +62,31 @@ class Value:
         return "emulated" in self.flags and not METRICS[self.cell.metric].exact
 
     @property
+    def distortions(self) -> list[str]:
+        """The flags that keep the value from any ratio, verdict or crossover."""
+        return distorting(self.flags, self.cell.metric)
+
+    @property
+    def bounds(self) -> tuple[float, float] | None:
+        """The interval. An exact count needs none, and has only the error of its fit. None for one timed sample."""
+        if self.ours is None:
+            return None
+        if self.ours.interval or not METRICS[self.cell.metric].exact:
+            return self.ours.interval
+        return self.ours.mean * (1 - self.fit_error), self.ours.mean * (1 + self.fit_error)
+
+    @property
     def ratio(self) -> float | None:
         """Ours over the published figure."""
         published = float(self.cell.entry.value or 0)
-        is_comparable = "substitute" not in self.flags and not self.is_emulated_time
+        is_comparable = "substitute" not in self.flags and not self.distortions
         return self.ours.mean / published if self.ours and published and is_comparable else None
+
+
+def links_note(values: Iterable[Value]) -> str:
+    """A sentence for a table or a figure, with the rates and round-trip time of each link that it names."""
+    links = dict.fromkeys(value.link for value in values if value.link)
+    return f"Links, as down/up and round trip: {'; '.join(links)}." if links else ""
 
 
 def evaluate(cell: Cell, results: Results, client: Client = ANY_CLIENT) -> Value:
@@ -110,7 +138,7 @@ def _evaluate(cell: Cell, results: Results, client: Client) -> Value:
 def _sum(cell: Cell, parts: Sequence[Value]) -> Value:
     if lacking := next((part for part in parts if not part.ours), None):
         return dataclasses.replace(lacking, cell=cell)
-    records = list({record.id: record for part in parts for record in part.records}.values())
+    records = list({id(record): record for part in parts for record in part.records}.values())
     require_poolable(records)
     ours = summed([part.ours for part in parts if part.ours])
     status: Status = "measured" if len(cell.cases) == 1 else "computed"
