@@ -20,6 +20,9 @@
 #include "core/block.h"
 
 #define UPSI_PRAGMA(text) _Pragma(#text)
+
+// A macro that uses UPSI_TARGET_BEGIN or UPSI_TARGET_END must end with it. GCC 14 drops the rest of
+// a macro's expansion after a pragma that changes the target.
 #if defined(__clang__)
 #define UPSI_TARGET_BEGIN(features) \
   UPSI_PRAGMA(clang attribute push(__attribute__((target(features))), apply_to = function))

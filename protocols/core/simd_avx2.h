@@ -3,7 +3,9 @@
 
 #include <immintrin.h>
 
-#define UPSI_KERNEL_BEGIN UPSI_TARGET_BEGIN("avx2,aes,pclmul") namespace upsi::avx2 {
+#define UPSI_KERNEL_BEGIN \
+  namespace upsi::avx2 {  \
+  UPSI_TARGET_BEGIN("avx2,aes,pclmul")
 #define UPSI_KERNEL_END \
   }                     \
   UPSI_TARGET_END

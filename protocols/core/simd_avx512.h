@@ -3,9 +3,9 @@
 
 #include <immintrin.h>
 
-#define UPSI_KERNEL_BEGIN                                                        \
-  UPSI_TARGET_BEGIN("avx2,aes,pclmul,avx512f,avx512bw,avx512vl,vaes,vpclmulqdq") \
-  namespace upsi::avx512 {
+#define UPSI_KERNEL_BEGIN  \
+  namespace upsi::avx512 { \
+  UPSI_TARGET_BEGIN("avx2,aes,pclmul,avx512f,avx512bw,avx512vl,vaes,vpclmulqdq")
 #define UPSI_KERNEL_END \
   }                     \
   UPSI_TARGET_END

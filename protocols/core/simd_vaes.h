@@ -4,7 +4,8 @@
 #include <immintrin.h>
 
 #define UPSI_KERNEL_BEGIN \
-  UPSI_TARGET_BEGIN("avx2,aes,pclmul,vaes,vpclmulqdq") namespace upsi::vaes {
+  namespace upsi::vaes {  \
+  UPSI_TARGET_BEGIN("avx2,aes,pclmul,vaes,vpclmulqdq")
 #define UPSI_KERNEL_END \
   }                     \
   UPSI_TARGET_END
