@@ -8,7 +8,8 @@ FUZZ_CLANG ?= 16
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= messages state filters frames files
 
-BUILD_PACKAGES = python g++ cmake ninja-build pkg-config libssl-dev libsodium-dev nlohmann-json3-dev
+# Since Debian 13, the static libcrypto calls zlib and zstd.
+BUILD_PACKAGES = python g++ ccache cmake ninja-build pkg-config libssl-dev zlib1g-dev libzstd-dev libsodium-dev nlohmann-json3-dev
 TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev qemu-user git
 PHONE_PACKAGES = iproute2 qemu-user libbrotli1 libbsd0 libprotobuf32
 LAB_PACKAGES = $(PHONE_PACKAGES) munge slurmctld slurmd apt-utils mmdebstrap openssh-client user-mode-linux procps
