@@ -20,6 +20,7 @@ set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 add_compile_options(-Wall -Wextra)
+include(cmake/ccache.cmake)
 
 if(UPSI_SANITIZE)
   string(APPEND CMAKE_CXX_FLAGS

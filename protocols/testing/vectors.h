@@ -2,9 +2,6 @@
 // UPSI_VECTORS names, or else in shared/vectors beside the checkout.
 #pragma once
 
-#include <cstdlib>
-#include <fstream>
-#include <sstream>
 #include <string>
 #include <vector>
 
@@ -13,13 +10,7 @@ namespace upsi::test {
 inline constexpr const char* kNoVectors = "UPSI_VECTORS names no folder with the RFC's vectors";
 
 // Empty if there is no such file.
-inline std::string ReadVectors(const std::string& name) {
-  const char* named = std::getenv("UPSI_VECTORS");
-  const std::string folder = named != nullptr ? named : UPSI_SOURCE_DIR "/../../shared/vectors";
-  std::ostringstream text;
-  text << std::ifstream(folder + "/" + name + ".json").rdbuf();
-  return text.str();
-}
+std::string ReadVectors(const std::string& name);
 
 // The text of each member with this name, in the order of the file.
 inline std::vector<std::string> Members(const std::string& json, const std::string& name) {
