@@ -44,6 +44,10 @@ Json Conform(const Json& json) {
     suite.CheckBatches();
   } else if (check == "outputs") {
     suite.CheckOutputs();
+  } else if (check == "capacity") {
+    suite.CheckCapacity();
+  } else if (check == "deadlock") {
+    suite.CheckDeadlock();
   } else if (check == "damage") {
     return {{"trials", suite.CheckDamage(LimitMemory)}};
   } else if (check == "transcript") {

@@ -13,6 +13,13 @@ namespace {
 // Beyond the sizes at which code usually starts a second batch, and no multiple of any.
 constexpr size_t kLargeBatch = 1031;
 
+// With 16 bytes for each item, the batch is twice what the connection holds. TCP holds more, so a
+// real run would need a much larger batch to stall.
+constexpr int kSmallBufferBytes = 32 << 10;
+constexpr size_t kOverflowingBatch = 4099;
+// A client may keep all that it receives.
+constexpr uint64_t kMostTraffic = uint64_t{256} << 20;
+
 constexpr std::pair<Harm, const char*> kHarms[] = {{Harm::kFlipABit, "had a bit flipped"},
                                                    {Harm::kSetAllBits, "had all bits set"},
                                                    {Harm::kShorten, "was shortened to half"},
@@ -115,6 +122,53 @@ void Conformance::CheckOutputs() const {
   Expect(alone[0] == values.back(), "an item has another value alone and in place than in a batch");
   Expect(InTheClear(other_key, std::span(items).last(1))[0] != values.back(),
          "an item has the same value under two keys");
+}
+
+void Conformance::CheckCapacity() const {
+  const std::vector<Block> all = RandomItems(4);
+  const std::span<const Block> items = all;
+  const auto expect_refusal = [&](const std::string& trial,
+                                  const std::vector<std::span<const Block>>& requests,
+                                  size_t served, bool replay) {
+    begin_(trial, patience_seconds_);
+    const Rehearsal run = Rehearse(subject_, {.key = key_,
+                                              .requests = requests,
+                                              .timeout_seconds = patience_seconds_ / 2,
+                                              .capacity = 3,
+                                              .replay = replay});
+    Expect(run.values.size() >= served, "within the capacity, " + run.error);
+    Expect(!run.error.empty(), "no party refused " + trial);
+  };
+  expect_refusal("when the client asked for 4 items after a base phase for 3", {items}, 0, false);
+  if (subject_.key_per_client) return;
+  expect_refusal("when the client asked for 2 items twice after a base phase for 3",
+                 {items.first(2), items.last(2)}, 2, false);
+  expect_refusal("when a request that took the whole capacity reached the server again",
+                 {items.first(3)}, 3, true);
+}
+
+void Conformance::CheckDeadlock() const {
+  const std::vector<Block> few = RandomItems(37);
+  const double started = Now();
+  const Rehearsal small = Observe(few);
+  const double seconds_each = (Now() - started) / static_cast<double>(few.size());
+  uint64_t traffic = 1;
+  for (const Bytes& message : small.to_client) traffic += message.size();
+  for (const Bytes& message : small.to_server) traffic += message.size();
+
+  const std::vector<Block> items = RandomItems(
+      std::clamp<size_t>(kMostTraffic * few.size() / traffic, kLargeBatch, kOverflowingBatch));
+  // The batch is four times that of CheckBatches, and so is the longest wait for a message.
+  const double timeout =
+      std::min(2 * patience_seconds_, 10 + 4 * seconds_each * static_cast<double>(items.size()));
+  const std::string trial = "in a batch of " + std::to_string(items.size()) + " with buffers of " +
+                            std::to_string(kSmallBufferBytes >> 10) + " KiB";
+  begin_(trial, 4 * patience_seconds_);
+  const Rehearsal run = Rehearse(subject_, {.key = key_,
+                                            .requests = {items},
+                                            .timeout_seconds = timeout,
+                                            .buffer_bytes = kSmallBufferBytes});
+  Expect(run.error.empty(), trial + ", " + run.error);
 }
 
 size_t Conformance::CheckDamage(const std::function<void()>& after_honest_run) const {

@@ -23,6 +23,14 @@ class Conformance {
   // fails with a chance below 2^-30.
   void CheckOutputs() const;
 
+  // A base phase serves no more items than its capacity: one of the parties refuses a request for
+  // more, and with a key for all clients the server refuses by itself.
+  void CheckCapacity() const;
+
+  // A large batch gets through a connection with small buffers. It cannot if both parties send
+  // much before either receives.
+  void CheckDeadlock() const;
+
   // Spoils one message at a time. Any error and any wrong value is fine: the caller looks out for a
   // crash or a hang. Returns the number of trials.
   size_t CheckDamage(const std::function<void()>& after_honest_run) const;

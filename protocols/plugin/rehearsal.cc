@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include <algorithm>
+#include <atomic>
 #include <future>
 #include <system_error>
 
@@ -23,6 +24,15 @@ Wire NewWire() {
   return {Descriptor(ends[0]), Descriptor(ends[1])};
 }
 
+void LimitBuffers(const Wire& wire, int bytes) {
+  const int half = bytes / 2;  // Linux doubles it.
+  for (const int end : {wire.party.get(), wire.relay.get()}) {
+    if (setsockopt(end, SOL_SOCKET, SO_SNDBUF, &half, sizeof(half)) != 0) {
+      throw std::system_error(errno, std::generic_category(), "cannot size a socket's buffer");
+    }
+  }
+}
+
 bool ReadAll(int from, std::span<uint8_t> bytes) {
   return bytes.empty() || recv(from, bytes.data(), bytes.size(), MSG_WAITALL) == std::ssize(bytes);
 }
@@ -41,8 +51,26 @@ void Spoil(Harm harm, Bytes& message, uint64_t& length) {
   if (harm == Harm::kShorten) length = message.size();
 }
 
+// Sends the messages that begin at or after byte `first` of their stream.
+void Replay(const std::vector<Bytes>& messages, uint64_t first, int to) {
+  uint64_t at = 0;
+  for (const Bytes& message : messages) {
+    const uint64_t length = message.size();
+    if (at >= first && !(WriteAll(to, AsBytes(length)) && WriteAll(to, message))) return;
+    at += Channel::kHeaderBytes + length;
+  }
+}
+
+// Ends the sending, and drops what the peer still sends.
+void Drain(int socket) {
+  shutdown(socket, SHUT_WR);
+  for (Bytes space(size_t{1} << 16); recv(socket, space.data(), space.size(), 0) > 0;) {
+  }
+}
+
 // Passes on the messages of net/channel.h, and returns them.
-std::vector<Bytes> Relay(int from, int to, const Damage* damage) {
+std::vector<Bytes> Relay(int from, int to, const Damage* damage,
+                         const std::atomic<uint64_t>* replay_from) {
   std::vector<Bytes> messages;
   for (uint64_t length = 0; ReadAll(from, AsBytes(length));) {
     const bool harmed = damage != nullptr && damage->message == messages.size();
@@ -52,6 +80,7 @@ std::vector<Bytes> Relay(int from, int to, const Damage* damage) {
     if (!WriteAll(to, AsBytes(length)) || !WriteAll(to, message)) break;
     if (harmed && damage->harm == Harm::kCut) break;
   }
+  if (replay_from != nullptr) Replay(messages, *replay_from, to);
   shutdown(from, SHUT_RD);
   shutdown(to, SHUT_WR);
   return messages;
@@ -74,35 +103,49 @@ std::string Act(const std::string& who, Channel channel, size_t threads,
 
 Rehearsal Rehearse(const OprfOnTrial& subject, const Script& script) {
   Rehearsal run;
-  size_t capacity = 0;
-  for (const auto& items : script.requests) capacity += items.size();
+  size_t all_items = 0;
+  for (const auto& items : script.requests) all_items += items.size();
+  const size_t capacity = script.capacity.value_or(all_items);
+  Wire server = NewWire(), client = NewWire();
+  std::atomic<uint64_t> sent_in_base = 0;
+
   // As in a run, each phase ends with a flush.
   const auto serve = [&](const Session& session) {
-    const auto server = subject.oprf.NewServer(script.key, subject.ot);
-    server->Base(session, capacity);
-    for (size_t i = 0; i < script.requests.size(); ++i) {
+    const auto side = subject.oprf.NewServer(script.key, subject.ot);
+    side->Base(session, capacity);
+    for (size_t i = 0; i < script.requests.size() + (script.replay ? 1 : 0); ++i) {
       session.channel.Flush();
-      server->Online(session);
+      side->Online(session);
     }
     run.key =
-        subject.key_per_client ? server->ClientKey() : Bytes(script.key.begin(), script.key.end());
+        subject.key_per_client ? side->ClientKey() : Bytes(script.key.begin(), script.key.end());
   };
-  const auto ask = [&](const Session& session) {
-    const auto client = subject.oprf.NewClient(subject.ot);
-    client->Base(session, capacity);
+  const auto ask = [&, socket = client.party.get()](const Session& session) {
+    const auto side = subject.oprf.NewClient(subject.ot);
+    side->Base(session, capacity);
+    sent_in_base = session.channel.TakeCounts().sent;
     for (const auto& items : script.requests) {
       session.channel.Flush();
-      for (const Block value : client->Online(session, items)) run.values.push_back(value);
+      for (const Block value : side->Online(session, items)) run.values.push_back(value);
     }
+    session.channel.Flush();
+    // A server that answers the replay must not fail for want of a receiver.
+    if (script.replay) Drain(socket);
   };
   const auto damage = [&](bool to_client) {
     return script.damage && script.damage->to_client == to_client ? &*script.damage : nullptr;
   };
 
-  Wire server = NewWire(), client = NewWire();
   constexpr auto kAsync = std::launch::async;
-  auto down = std::async(kAsync, Relay, server.relay.get(), client.relay.get(), damage(true));
-  auto up = std::async(kAsync, Relay, client.relay.get(), server.relay.get(), damage(false));
+  std::future<std::vector<Bytes>> down, up;
+  if (script.buffer_bytes) {
+    LimitBuffers(client, *script.buffer_bytes);
+    server.party = std::move(client.relay);
+  } else {
+    down = std::async(kAsync, Relay, server.relay.get(), client.relay.get(), damage(true), nullptr);
+    up = std::async(kAsync, Relay, client.relay.get(), server.relay.get(), damage(false),
+                    script.replay ? &sent_in_base : nullptr);
+  }
   auto served = std::async(kAsync, [&] {
     return Act("server", {std::move(server.party), "the client", script.timeout_seconds},
                script.threads, serve);
@@ -112,8 +155,8 @@ Rehearsal Rehearse(const OprfOnTrial& subject, const Script& script) {
           ask);
   run.error = served.get();
   run.error += (run.error.empty() || client_error.empty() ? "" : "; ") + client_error;
-  run.to_client = down.get();
-  run.to_server = up.get();
+  if (down.valid()) run.to_client = down.get();
+  if (up.valid()) run.to_server = up.get();
   return run;
 }
 

@@ -1,4 +1,4 @@
-// Runs both sides of an OPRF in this process, with somebody on the wire.
+// Runs both sides of an OPRF in this process, with a relay that records and changes messages.
 #pragma once
 
 #include <optional>
@@ -41,6 +41,12 @@ struct Script {
   double timeout_seconds;
   size_t threads = 1;
   std::optional<Damage> damage = {};
+  std::optional<size_t> capacity = {};  // Of the base phase. By default, all items of the requests.
+  // The server gets the client's online messages a second time, as one more request.
+  bool replay = false;
+  // The parties are joined directly, by a connection that holds about so many bytes each way.
+  // Nothing is recorded. The relay would hide a deadlock, since it takes in a whole message.
+  std::optional<int> buffer_bytes = {};
 };
 
 Rehearsal Rehearse(const OprfOnTrial& subject, const Script& script);

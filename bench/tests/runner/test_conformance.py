@@ -17,7 +17,7 @@ OPRFS = [name for name, part in open_catalogue().parts("oprf").items() if not pa
 )
 def test_the_built_in_oprfs_pass(job):
     verdicts = list(Suite(find_program("upsi-party"), job, 240).verdicts())
-    assert [verdict.detail for verdict in verdicts] == [""] * 6
+    assert [verdict.detail for verdict in verdicts] == [""] * 8
 
 
 def test_naive_hashing_fails(upsi):

@@ -65,6 +65,9 @@ def test_the_rust_template_passes_and_runs(upsi):
         ("sends-key", "secrets", "the server sends 8 bytes of the key"),
         ("sends-hashes", "fresh", "follow from the items alone"),
         ("fixed-blinds", "fresh", "follow from the items alone"),
+        ("no-limit", "capacity", "no party refused when the client asked for 4 items"),
+        ("does-not-count", "capacity", "no party refused when the client asked for 2 items twice"),
+        ("trusts-the-client", "capacity", "no party refused when a request that took the whole capacity reached"),
         ("crashes", "damage", "crashed (SIGABRT) when message 2 to the server had"),
     ],
 )
@@ -77,6 +80,16 @@ def test_the_suite_finds_each_flaw(upsi, flaw, check, words):
 def test_the_suite_finds_a_hang(upsi):
     failed = failures(upsi.json("oprf", "check", "broken", "--set=flaw=hangs", "--timeout=3", *PLUGINS, code=1))
     assert "hung when message 2 to the server" in failed["damage"]
+
+
+def test_the_suite_finds_a_deadlock_that_small_batches_hide(upsi):
+    failed = failures(upsi.json("oprf", "check", "broken", "--set=flaw=both-send", *PLUGINS, code=1))
+    assert list(failed) == ["deadlock"]
+    assert "stalled: it did not take a message" in failed["deadlock"]
+
+
+def test_prf_loads_the_constants_first(upsi):
+    assert len(upsi("prf", "broken", f"--key={'01' * 32}", f"--input={'02' * 16}", *PLUGINS).stdout.strip()) == 32
 
 
 def test_the_example_passes_the_suite(upsi):
@@ -112,7 +125,7 @@ def test_a_key_for_each_client_cannot_be_padded_or_stored(upsi):
     assert "stored-state" in upsi("run", "cm20", *SMALL, "--state=kept", *PLUGINS, code=2).stderr
 
 
-def test_the_c_abi_carries_settings_ots_errors_and_a_library(upsi):
+def test_version_1_of_the_c_abi_carries_settings_ots_errors_and_a_library(upsi):
     record = upsi.json("run", "toy", "--set=rounds=3", *SMALL, *PLUGINS)
     assert (record["matches"], record["ot"]) == ([25], "kos")
     assert "It hides nothing." in record["threat_model"]["caveats"]

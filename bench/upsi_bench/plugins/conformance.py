@@ -43,6 +43,8 @@ class Suite:
             ("outputs", "outputs look uniform", lambda: self._ask("outputs")),
             ("secrets", "no item, value or key shows in the transcript", self._check_secrets),
             ("fresh", "the transcript differs from run to run", self._check_freshness),
+            ("capacity", "a request beyond the base phase's capacity is refused", lambda: self._ask("capacity")),
+            ("deadlock", "large messages cause no deadlock", lambda: self._ask("deadlock")),
             ("damage", "a cut or corrupted message ends in no crash or hang", lambda: self._ask("damage")),
         ]
         for name, claim, check in checks:

@@ -18,6 +18,12 @@ Block Finalize(const std::string& flaw, Block item, const Point& point) {
   return value;
 }
 
+Bytes RandomBytes(size_t size) {
+  Bytes bytes(size);
+  FillRandom(bytes);
+  return bytes;
+}
+
 class Prf final : public BulkPrf {
  public:
   Prf(std::string flaw, ByteView key) : flaw_(std::move(flaw)), key_(KeyAs<Scalar>(key)) {}
@@ -38,12 +44,14 @@ class Server final : public OprfServer {
 
   void Base(const Session& session, size_t capacity) override {
     session.channel.Send(flaw_ == "sends-key" ? key_ : ristretto255::RandomScalar());
-    capacity_ = capacity;
+    left_ = flaw_ == "no-limit" ? 2 * capacity : capacity;
   }
 
   void Online(const Session& session) override {
-    ReceiveAtMost<Block>(session.channel, capacity_);
-    std::vector<Point> points = ReceiveAtMost<Point>(session.channel, capacity_);
+    if (flaw_ == "both-send") session.channel.Send(RandomBytes(sizeof(Block) * left_));
+    ReceiveAtMost<Block>(session.channel, left_);
+    std::vector<Point> points = ReceiveAtMost<Point>(session.channel, left_);
+    if (flaw_ != "does-not-count" && flaw_ != "trusts-the-client") left_ -= points.size();
     try {
       ristretto255::MultiplyEach({&key_, 1}, points);
     } catch (const ProtocolError&) {
@@ -57,18 +65,20 @@ class Server final : public OprfServer {
  private:
   std::string flaw_;
   Scalar key_;
-  size_t capacity_ = 0;
+  size_t left_ = 0;
 };
 
 class Client final : public OprfClient {
  public:
   explicit Client(std::string flaw) : flaw_(std::move(flaw)) {}
 
-  void Base(const Session& session, size_t /*capacity*/) override {
+  void Base(const Session& session, size_t capacity) override {
     session.channel.Receive(Scalar());
+    left_ = capacity;
   }
 
   std::vector<Block> Online(const Session& session, std::span<const Block> items) override {
+    if (flaw_ == "trusts-the-client" && items.size() > left_) throw UsageError("too many items");
     std::vector<Block> values;
     for (const Block item : items) {
       values.push_back(flaw_ == "sends-items"    ? item
@@ -76,6 +86,8 @@ class Client final : public OprfClient {
                                                  : RandomBlock());
     }
     session.channel.Send(values);
+    if (flaw_ == "both-send") ReceiveAtMost<Block>(session.channel, left_);
+    left_ -= std::min(left_, items.size());
     std::vector<Scalar> blinds(items.size(), Scalar{7});
     if (flaw_ != "fixed-blinds") std::ranges::generate(blinds, ristretto255::RandomScalar);
     std::vector<Point> points = ristretto255::HashAndMultiplyEach(blinds, items);
@@ -90,11 +102,14 @@ class Client final : public OprfClient {
 
  private:
   std::string flaw_;
+  size_t left_ = 0;
 };
 
 class Broken final : public Oprf {
  public:
   explicit Broken(const Settings& settings) : flaw_(settings.Choice("flaw")) {}
+
+  void LoadConstants() override { loaded_ = true; }
 
   Bytes NewKey() const override {
     static uint8_t draws = 0;  // Keys that differ within a process, but not between two.
@@ -104,6 +119,7 @@ class Broken final : public Oprf {
     return {key.begin(), key.end()};
   }
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t, size_t) const override {
+    if (!loaded_) std::abort();
     return std::make_unique<Prf>(flaw_, key);
   }
   std::unique_ptr<OprfServer> NewServer(ByteView key, const OtExtension*) const override {
@@ -115,6 +131,7 @@ class Broken final : public Oprf {
 
  private:
   std::string flaw_;
+  bool loaded_ = false;
 };
 
 const Registration<Oprf, Broken> kRegistration({
