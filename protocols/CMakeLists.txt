@@ -1,4 +1,5 @@
 include(../cmake/party.cmake)
+include(../cmake/kernels.cmake)
 find_package(nlohmann_json 3.10 REQUIRED)
 
 # A file's folder and name say what it is, so that a new part is one new file and nothing else.
@@ -10,7 +11,7 @@ macro(take_sources into pattern)
 endmacro()
 take_sources(test_sources "_test\\.cc$|^testing/")
 take_sources(backend_sources "^backends/")
-take_sources(kernel_sources "_kernel\\.cc$")
+take_sources(kernel_sources ${kernel_pattern})
 take_sources(party_sources "^party/")
 
 # Parsing the standard library is half of most files' time. A compiler cache does better without.
@@ -29,26 +30,8 @@ precompile(upsi_objects)
 set(objects "$<FILTER:$<TARGET_OBJECTS:upsi_objects>,EXCLUDE,[.][gp]ch$>")
 
 # Every kernel, once for each code path. See core/simd.h.
-set(code_paths portable)
-if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
-  list(APPEND code_paths avx2 vaes avx512)
-  # Without it GCC copies a vector in pieces of 16 bytes, and the next load of the whole stalls.
-  include(CheckCXXCompilerFlag)
-  check_cxx_compiler_flag(-mmove-max=512 UPSI_HAS_MOVE_MAX)
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  list(APPEND code_paths neon)
-endif()
 foreach(path IN LISTS code_paths)
-  add_library(upsi_${path} OBJECT ${kernel_sources})
-  target_compile_definitions(upsi_${path} PRIVATE UPSI_PATH_${path})
-  target_link_libraries(upsi_${path} PRIVATE upsi_dependencies)
-  # Kernels have no branch for a fuzzer to steer by, and are most of its time.
-  if(UPSI_FUZZ AND UPSI_SANITIZE)
-    target_compile_options(upsi_${path} PRIVATE -fno-sanitize=fuzzer-no-link,undefined)
-  endif()
-  if(path MATCHES "avx|vaes" AND UPSI_HAS_MOVE_MAX AND NOT UPSI_LINT)
-    target_compile_options(upsi_${path} PRIVATE -mmove-max=512 -mstore-max=512)
-  endif()
+  add_objects_for_path(upsi_${path} ${path} ${kernel_sources})
   list(APPEND objects $<TARGET_OBJECTS:upsi_${path}>)
 endforeach()
 include(../cmake/backends.cmake)

@@ -1,7 +1,6 @@
 """The ARM64 party under qemu, with and without the crypto extensions, against the native party."""
 
 import json
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,6 +8,7 @@ from pathlib import Path
 import pytest
 from emulation import Cpu, ask, parts, run_across
 
+from upsi_bench.runner.plugins import Plugins
 from upsi_bench.runner.programs import arm64_party
 
 # The C++ tests take the other two pairings of extensions and page size.
@@ -54,14 +54,28 @@ def test_each_pir_lookup_works_against_two_native_servers(lookup, cpu):
     assert run.facts["lookup_bytes"] > 0
 
 
-def test_a_plugin_is_built_for_arm64_too(tmp_path):
-    example = Path(__file__).parents[2] / "examples/cm20"
-    command = [sys.executable, "-m", "upsi_bench", "run", "cm20", f"--plugin={example}", "--client=qemu", "--json"]
-    own = {"XDG_CACHE_HOME": str(tmp_path), "UPSI_LEASE_DIR": str(tmp_path), "UPSI_SERVER": "local"}
-    done = subprocess.run([*command, "--server-size=99", "--client-size=9"], capture_output=True, env=os.environ | own)
-    assert done.returncode == 0, done.stderr
-    record = json.loads(done.stdout)
-    assert (record["matches"], record["client"]["code_path"]) == ([5], "neon")
+def test_plugins_are_built_for_both_code_paths_of_arm64(tmp_path, monkeypatch):
+    root = Path(__file__).parents[2]
+    subprocess.run([sys.executable, root / "bench/speed/plugin_tie.py", tmp_path, "--write-only"], check=True)
+    folders = [root / "examples/cm20", root / "bench/tests/runner/plugins/services", tmp_path / "gc-lowmc-copy"]
+    for name, value in {"XDG_CACHE_HOME": tmp_path, "UPSI_LEASE_DIR": tmp_path, "UPSI_SERVER": "local"}.items():
+        monkeypatch.setenv(name, str(value))
+    options = [*(f"--plugin={folder}" for folder in folders), "--client=qemu", "--server-size=99", "--client-size=9"]
+    for name in ("cm20", "c-services", "gc-lowmc-copy"):
+        done = subprocess.run(
+            [sys.executable, "-m", "upsi_bench", "run", name, *options, "--json"], capture_output=True
+        )
+        assert done.returncode == 0, done.stderr
+        record = json.loads(done.stdout)
+        assert (record["matches"], record["client"]["code_path"]) == ([5], "neon")
+
+    # In this mode the output names the path that the running C code was compiled for.
+    job = {"role": "prf", "protocol": "c-services", "settings": {"oprf.mode": 2}, "key": "", "input": "00" * 16}
+    command = ["qemu-aarch64", "-cpu", "cortex-a53", Plugins.of(folders).arm64_party()]
+    for path in ("portable", "neon"):
+        monkeypatch.setenv("UPSI_CODE_PATH", path)
+        answer = subprocess.run(command, input=json.dumps(job) + "\n", capture_output=True, text=True, check=True)
+        assert bytes.fromhex(json.loads(answer.stdout)["output"]).startswith(path.encode())
 
 
 @on_both_paths

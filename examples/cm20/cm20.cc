@@ -180,7 +180,11 @@ class ChaseMiao final : public Oprf {
 
   OprfCost ExpectedCost(uint64_t /*server_size*/, uint64_t client_size) const override {
     const uint64_t matrix = kColumns * BlocksPerColumn(client_size) * sizeof(Block);
-    return {{}, {.to_server = matrix}, 4 * matrix, 4 * matrix};
+    return {.base = {},
+            .online = {.to_server = matrix},
+            .server_memory = 4 * matrix,
+            .client_memory = 4 * matrix,
+            .ots = kColumns};
   }
 };
 

@@ -81,7 +81,8 @@ std::vector<CodePath> SupportedCodePaths() {
     paths.push_back(CodePath::kAvx512);
   }
 #elif defined(__aarch64__)
-  if (Has(HWCAP_AES) && Has(HWCAP_PMULL)) paths.push_back(CodePath::kNeon);
+  // C and Rust plug-ins may use all of ARMv8.0's cryptographic extension on this path.
+  if (Has(HWCAP_AES) && Has(HWCAP_PMULL) && Has(HWCAP_SHA2)) paths.push_back(CodePath::kNeon);
 #endif
   return paths;
 }

@@ -1,8 +1,11 @@
 // Makes an Oprf of a table of upsi_oprf.h.
 
 #include <algorithm>
+#include <cstddef>
+#include <map>
 
 #include "plugin/c_calls.h"
+#include "plugin/c_copies.h"
 
 namespace upsi {
 namespace {
@@ -29,7 +32,10 @@ upsi_block* AsItems(std::span<Block> blocks) {
 
 class Prf final : public BulkPrf {
  public:
-  Prf(const upsi_oprf& table, void* prf) : table_(table), prf_(Adopt(prf, table.prf_free)) {}
+  Prf(const upsi_oprf& table, void* prf, uint64_t count, size_t threads)
+      : table_(table), prf_(Adopt(prf, table.prf_free)) {
+    if (table.prf_prepare) Check(table.prf_prepare(prf, count, threads));
+  }
 
   void Evaluate(std::span<const Block> items, std::span<Block> values) const override {
     if (items.data() != values.data()) std::ranges::copy(items, values.begin());
@@ -85,6 +91,10 @@ class Client final : public OprfClient {
     return values;
   }
 
+  uint64_t StorageBytes() const override {
+    return table_.client_storage_bytes ? table_.client_storage_bytes(client_.get()) : 0;
+  }
+
  private:
   const upsi_oprf& table_;
   Object client_;
@@ -106,6 +116,10 @@ class ForeignOprf final : public Oprf {
     }
   }
 
+  void LoadConstants() override {
+    if (table_.load_constants) Check(table_.load_constants(settings_.data(), settings_.size()));
+  }
+
   Bytes NewKey() const override {
     upsi_bytes key;
     Check(table_.new_key(settings_.data(), settings_.size(), &key));
@@ -114,10 +128,9 @@ class ForeignOprf final : public Oprf {
 
   size_t PublicKeyBytes() const override { return table_.public_key_bytes; }
 
-  std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t /*count*/,
-                                      size_t /*threads*/) const override {
-    return std::make_unique<Prf>(
-        table_, table_.prf_new(settings_.data(), settings_.size(), key.data(), key.size()));
+  std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t count, size_t threads) const override {
+    void* prf = table_.prf_new(settings_.data(), settings_.size(), key.data(), key.size());
+    return std::make_unique<Prf>(table_, prf, count, threads);
   }
 
   std::unique_ptr<OprfServer> NewServer(ByteView key, const OtExtension* ot) const override {
@@ -130,6 +143,23 @@ class ForeignOprf final : public Oprf {
                                     ot);
   }
 
+  OprfCost ExpectedCost(uint64_t server_size, uint64_t client_size) const override {
+    const OprfCost usual = Oprf::ExpectedCost(server_size, client_size);
+    if (!table_.expected_cost) return usual;
+    upsi_cost cost = {};
+    cost.server_memory = usual.server_memory;
+    cost.client_memory = usual.client_memory;
+    cost.ot_extensions = usual.ot_extensions;
+    cost.ots = kBlockBits * client_size;
+    table_.expected_cost(settings_.data(), settings_.size(), server_size, client_size, &cost);
+    return {.base = {cost.base_to_client, cost.base_to_server},
+            .online = {cost.online_to_client, cost.online_to_server},
+            .server_memory = cost.server_memory,
+            .client_memory = cost.client_memory,
+            .ot_extensions = cost.ot_extensions,
+            .ots = cost.ots};
+  }
+
  private:
   const upsi_oprf& table_;
   std::vector<uint64_t> settings_;
@@ -137,13 +167,35 @@ class ForeignOprf final : public Oprf {
 
 std::string Text(const char* text) { return text != nullptr ? text : ""; }
 
-void Register(const upsi_oprf& table) {
-  if (table.abi != UPSI_ABI) {
+struct Tables {
+  std::map<std::string, upsi_oprf> by_name;
+  // From then on, a table takes the place of the portable one of its name.
+  bool copy_started = false;
+};
+
+Tables& RegisteredTables() {
+  static Tables tables;
+  return tables;
+}
+
+const upsi_oprf& TableForActivePath(const std::string& name) {
+  Tables& tables = RegisteredTables();
+  if (!std::exchange(tables.copy_started, true)) RunConstructorsOfCopy(ActiveCodePath());
+  return tables.by_name.at(name);
+}
+
+void Register(const upsi_oprf* given) {
+  if (given->abi < 1 || given->abi > UPSI_ABI) {
     RegistrationErrors().push_back("a plug-in was written for version " +
-                                   std::to_string(table.abi) + " of the C ABI, and this is " +
+                                   std::to_string(given->abi) + " of the C ABI, and this is " +
                                    std::to_string(UPSI_ABI));
     return;
   }
+  upsi_oprf table = {};
+  std::memcpy(&table, given, given->abi == 1 ? offsetof(upsi_oprf, load_constants) : sizeof(table));
+  RegisteredTables().by_name[Text(table.name)] = table;
+  if (RegisteredTables().copy_started) return;
+
   const auto has = [&](uint32_t flag) { return (table.flags & flag) != 0; };
   PartInfo info = {
       .name = Text(table.name),
@@ -156,12 +208,12 @@ void Register(const upsi_oprf& table) {
     info.parameters.push_back(
         {Text(each.name), Text(each.help), each.default_value, each.min, each.max});
   }
-  AddPart<Oprf>({info, [&table](const Settings& settings) {
-                   return std::make_unique<ForeignOprf>(table, settings);
+  AddPart<Oprf>({info, [name = info.name](const Settings& settings) {
+                   return std::make_unique<ForeignOprf>(TableForActivePath(name), settings);
                  }});
 }
 
 }  // namespace
 }  // namespace upsi
 
-void upsi_register(const upsi_oprf* oprf) { upsi::Register(*oprf); }
+void upsi_register(const upsi_oprf* oprf) { upsi::Register(oprf); }

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 
+#include "core/aes.h"
 #include "core/random.h"
 #include "group/ristretto255.h"
+#include "ot/random_ot.h"
 #include "plugin/c_calls.h"
 
 namespace upsi {
@@ -36,6 +38,22 @@ void CopyTo(void* to, const From& from) {
   std::ranges::copy(AsBytes(from), static_cast<uint8_t*>(to));
 }
 
+static_assert(sizeof(upsi_aes_key) == sizeof(AesKey) && alignof(upsi_aes_key) == alignof(AesKey));
+
+const AesKey& AsAesKey(const upsi_aes_key* key) { return *reinterpret_cast<const AesKey*>(key); }
+
+// Lets `work` change the blocks. A Block is aligned, and an upsi_block need not be.
+template <class Work>
+void AsBlocks(upsi_block* blocks, size_t count, const Work& work) {
+  if (reinterpret_cast<uintptr_t>(blocks) % alignof(Block) == 0) {
+    return work(std::span(reinterpret_cast<Block*>(blocks), count));
+  }
+  Secret aligned{std::vector<Block>(count)};
+  CopyTo(aligned->data(), std::span(blocks, count));
+  work(std::span(*aligned));
+  CopyTo(blocks, *aligned);
+}
+
 // Scalars and points alike.
 template <class Byte>
 auto Elements(Byte* bytes, size_t count) {
@@ -47,7 +65,7 @@ auto Elements(Byte* bytes, size_t count) {
 }  // namespace
 }  // namespace upsi
 
-using upsi::CopyTo, upsi::Elements, upsi::Guarded, upsi::OtOf;
+using upsi::AsAesKey, upsi::AsBlocks, upsi::CopyTo, upsi::Elements, upsi::Guarded, upsi::OtOf;
 namespace ristretto255 = upsi::ristretto255;
 
 int upsi_fail(const char* message) {
@@ -66,6 +84,29 @@ void upsi_sha256(const uint8_t* bytes, size_t size, uint8_t digest[32]) {
   CopyTo(digest, upsi::Sha256().Add(std::span(bytes, size)).Finish());
 }
 
+const char* upsi_code_path() {
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the names are string literals.
+  return upsi::NameOf(upsi::ActiveCodePath()).data();
+}
+
+void upsi_aes_expand(const upsi_block key, upsi_aes_key* expanded) {
+  CopyTo(expanded, upsi::ExpandAesKey(upsi::ToBlock({key, sizeof(upsi_block)}, "an AES key")));
+}
+
+void upsi_aes_encrypt(const upsi_aes_key* key, upsi_block* blocks, size_t count) {
+  AsBlocks(blocks, count, [&](auto all) { upsi::AesEncrypt(AsAesKey(key), all, all); });
+}
+
+void upsi_aes_counter(const upsi_aes_key* key, uint64_t first, upsi_block* blocks, size_t count) {
+  AsBlocks(blocks, count, [&](auto all) { upsi::AesCounter(AsAesKey(key), first, all); });
+}
+
+double upsi_now() { return upsi::Now(); }
+
+int upsi_add_seconds(upsi_session* session, const char* timer, double seconds) {
+  return Guarded([&] { session->session.meter.timers[timer] += seconds; });
+}
+
 size_t upsi_threads(const upsi_session* session) { return session->session.threads; }
 
 int upsi_send(upsi_session* session, const uint8_t* bytes, size_t size) {
@@ -78,6 +119,10 @@ int upsi_receive(upsi_session* session, uint8_t* bytes, size_t size, size_t* rec
     if (received == nullptr) return channel.Receive(std::span(bytes, size));
     *received = channel.ReceiveUpTo({bytes, size}).size();
   });
+}
+
+int upsi_flush(upsi_session* session) {
+  return Guarded([&] { session->session.channel.Flush(); });
 }
 
 int upsi_ot_send(upsi_session* session, size_t blocks, const upsi_block delta, upsi_block* rows,
@@ -97,6 +142,24 @@ int upsi_ot_receive(upsi_session* session, size_t blocks, upsi_block* choices, u
     CopyTo(choices, std::span(*ots.choices).first(blocks));
     CopyTo(rows, ots.rows.Slice(0, blocks * upsi::kBlockBits));
     CopyTo(session_id, ots.session_id);
+  });
+}
+
+int upsi_random_ot_send(upsi_session* session, size_t blocks, size_t width, upsi_block* zeros,
+                        upsi_block* ones) {
+  return Guarded([&] {
+    const auto ots = upsi::SendRandomOts(session->session, OtOf(session), blocks, width);
+    CopyTo(zeros, ots.pads[0].Slice(0, blocks * upsi::kBlockBits * width));
+    CopyTo(ones, ots.pads[1].Slice(0, blocks * upsi::kBlockBits * width));
+  });
+}
+
+int upsi_random_ot_receive(upsi_session* session, size_t blocks, size_t width, upsi_block* choices,
+                           upsi_block* chosen) {
+  return Guarded([&] {
+    const auto ots = upsi::ReceiveRandomOts(session->session, OtOf(session), blocks, width);
+    CopyTo(choices, std::span(*ots.choices).first(blocks));
+    CopyTo(chosen, ots.rows.Slice(0, blocks * upsi::kBlockBits * width));
   });
 }
 

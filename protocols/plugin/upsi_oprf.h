@@ -29,10 +29,30 @@ UPSI_EXTERN int upsi_append(upsi_bytes* to, const uint8_t* bytes, size_t size);
 UPSI_EXTERN int upsi_random(uint8_t* bytes, size_t size); /* From the operating system. */
 UPSI_EXTERN void upsi_sha256(const uint8_t* bytes, size_t size, uint8_t digest[32]);
 
+/* "portable", "avx2", "vaes", "avx512" or "neon", for a library that chooses its own instructions.
+ * Call it from an OPRF's functions: UPSI_CODE_PATH has not been read before main(). */
+UPSI_EXTERN const char* upsi_code_path(void);
+
+/* AES-128 on the active code path, as in core/aes.h. Blocks at a multiple of 16 are faster. */
+typedef struct upsi_aes_key {
+  upsi_block round_keys[11];
+} __attribute__((aligned(16))) upsi_aes_key;
+UPSI_EXTERN void upsi_aes_expand(const upsi_block key, upsi_aes_key* expanded);
+UPSI_EXTERN void upsi_aes_encrypt(const upsi_aes_key* key, upsi_block* blocks, size_t count);
+/* blocks[i] = AES(first + i), of a little-endian counter. */
+UPSI_EXTERN void upsi_aes_counter(const upsi_aes_key* key, uint64_t first, upsi_block* blocks,
+                                  size_t count);
+
+/* A timer is a named part of a phase's record. Add the difference of two upsi_now() to it. */
+UPSI_EXTERN double upsi_now(void);
+UPSI_EXTERN int upsi_add_seconds(upsi_session* session, const char* timer, double seconds);
+
 UPSI_EXTERN size_t upsi_threads(const upsi_session* session);
 UPSI_EXTERN int upsi_send(upsi_session* session, const uint8_t* bytes, size_t size);
 /* A message of exactly `size` bytes; or, if `received` is not NULL, of at most that many. */
 UPSI_EXTERN int upsi_receive(upsi_session* session, uint8_t* bytes, size_t size, size_t* received);
+/* Short messages wait for the next upsi_receive or the end of the phase. This sends them now. */
+UPSI_EXTERN int upsi_flush(upsi_session* session);
 
 /* For UPSI_NEEDS_OT: 128·blocks correlated OTs, as in ot/ot_extension.h. `delta` must be new.
  * There are 128·blocks rows and `blocks` choices. */
@@ -40,6 +60,13 @@ UPSI_EXTERN int upsi_ot_send(upsi_session* session, size_t blocks, const upsi_bl
                              upsi_block* rows, uint8_t session_id[32]);
 UPSI_EXTERN int upsi_ot_receive(upsi_session* session, size_t blocks, upsi_block* choices,
                                 upsi_block* rows, uint8_t session_id[32]);
+
+/* For UPSI_NEEDS_OT: 128·blocks random OTs, as in ot/random_ot.h. A message has `width` blocks, so
+ * `zeros`, `ones` and `chosen` have 128·blocks·width. There are `blocks` choices. */
+UPSI_EXTERN int upsi_random_ot_send(upsi_session* session, size_t blocks, size_t width,
+                                    upsi_block* zeros, upsi_block* ones);
+UPSI_EXTERN int upsi_random_ot_receive(upsi_session* session, size_t blocks, size_t width,
+                                       upsi_block* choices, upsi_block* chosen);
 
 /* As in group/ristretto255.h. Scalars and points have 32 bytes each. `scalar_count` is `count`, or
  * 1 for one scalar that serves all. */
@@ -53,7 +80,7 @@ UPSI_EXTERN int upsi_ristretto255_hash_and_multiply(const uint8_t* scalars, size
 
 /* ---- What an OPRF offers ---- */
 
-#define UPSI_ABI 1
+#define UPSI_ABI 2
 
 enum {
   UPSI_NEEDS_OT = 1,
@@ -66,6 +93,15 @@ typedef struct upsi_parameter {
   const char* help;
   uint64_t default_value, min, max;
 } upsi_parameter;
+
+/* OprfCost, in bytes. The OT extension's traffic is not in the first four: it follows from `ots`.
+ */
+typedef struct upsi_cost {
+  uint64_t base_to_client, base_to_server;
+  uint64_t online_to_client, online_to_server;
+  uint64_t server_memory, client_memory;
+  uint64_t ot_extensions, ots;
+} upsi_cost;
 
 /* `settings` has a value for each of the `n` parameters, in their order. */
 typedef struct upsi_oprf {
@@ -95,6 +131,16 @@ typedef struct upsi_oprf {
   int (*client_base)(void* client, upsi_session* session, size_t capacity);
   int (*client_online)(void* client, upsi_session* session, upsi_block* items, size_t count);
   void (*client_free)(void* client);
+
+  /* A table of version 1 ends here. Each of the following may be NULL. */
+
+  int (*load_constants)(const uint64_t* settings, size_t n);
+  /* Follows prf_new. About `count` items are to come, and it may use `threads` to precompute. */
+  int (*prf_prepare)(void* prf, uint64_t count, size_t threads);
+  uint64_t (*client_storage_bytes)(const void* client);
+  /* `cost` holds the defaults. It runs without load_constants. */
+  void (*expected_cost)(const uint64_t* settings, size_t n, uint64_t server_size,
+                        uint64_t client_size, upsi_cost* cost);
 } upsi_oprf;
 
 /* The table must last as long as the program. */

@@ -20,8 +20,9 @@ SOURCE_SUFFIXES = (".cc", ".cpp", ".c")
 # Beside those, what a build may read. A result folder may well lie in the plug-in's.
 _OTHER_INPUTS = (".h", ".hh", ".hpp", ".inc", ".rs", ".cmake", ".toml", ".txt")
 _MOST_LINES = 80
+_STEP = re.compile(r"^\[\d+/\d+\] .*", re.MULTILINE)
 # Ninja's own lines, among them the whole command.
-_NOISE = re.compile(r"\[\d+/\d+\] |FAILED: |ninja: |: && |cd .* && |.* -MD -MT |-- ")
+_NOISE = re.compile(r"FAILED: |ninja: |: && |cd .* && |.* -MD -MT |-- ")
 
 
 def build_party(folders: Sequence[Path], kit: Path, architecture: str) -> Path:
@@ -88,7 +89,12 @@ def _run(command: list[str], what: str) -> None:
     done = subprocess.run(
         command, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, errors="replace"
     )
-    lines = [line for line in done.stdout.splitlines() if line and not _NOISE.match(line)]
+    steps = (
+        tuple(line for line in step.splitlines() if line and not _NOISE.match(line))
+        for step in _STEP.split(done.stdout)
+    )
+    # A file that is compiled for each code path gives the same messages each time.
+    lines = [line for step in dict.fromkeys(steps) for line in step]
     if done.returncode != 0 or (command[1] == "--build" and "warning" in done.stdout):
         for line in lines[:_MOST_LINES]:
             say(line)

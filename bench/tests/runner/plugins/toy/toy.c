@@ -1,4 +1,5 @@
-/* Uses each part of the C ABI that the Rust template does not. Its client knows the key. */
+/* Written against version 1 of the C ABI, and kept that way. It uses each part of it that the Rust
+ * template does not. Its client knows the key. */
 
 #include <stdlib.h>
 #include <string.h>

@@ -1,5 +1,6 @@
 //! my-oprf, which begins as 2HashDH: F(x) = SHA-256(x, k·H(x)) in ristretto255.
 //! The interface is in upsi.rs, and the guide in docs/plugins.md.
+//! The crate is compiled for each code path: `#[cfg(target_feature = "avx2")]` selects code for one.
 
 mod upsi;
 use upsi::ristretto255::{self, Point, Scalar};
@@ -31,6 +32,11 @@ impl upsi::Prf for Prf {
     fn evaluate(&self, items: &mut [Block]) -> Result<()> {
         finalize(items, &ristretto255::hash_and_multiply(&[self.0], items)?);
         Ok(())
+    }
+
+    fn expected_cost(_settings: &[u64], _server_size: u64, client_size: u64, cost: &mut upsi::Cost) {
+        cost.online_to_server = 32 * client_size;
+        cost.online_to_client = 32 * client_size;
     }
 }
 
@@ -71,7 +77,7 @@ impl upsi::Client for Client {
 
     fn online(&mut self, session: &mut Session, items: &mut [Block]) -> Result<()> {
         let mut blinds = ristretto255::random_scalars(items.len())?;
-        let mut points = ristretto255::hash_and_multiply(&blinds, items)?;
+        let mut points = session.timed("blind", |_| ristretto255::hash_and_multiply(&blinds, items))?;
         session.send(&points)?;
         session.receive(&mut points)?;
         ristretto255::invert(&mut blinds)?;

@@ -1,7 +1,7 @@
 //! upsi's C ABI (protocols/plugin/upsi_oprf.h) in safe Rust. You need not change this file.
 #![allow(dead_code)]
 
-use std::ffi::{c_void, CString};
+use std::ffi::{c_void, CStr, CString};
 use std::os::raw::{c_char, c_int};
 use std::{ptr, slice};
 
@@ -19,6 +19,16 @@ pub trait Prf: Sized + Sync {
     fn new(settings: &[u64], key: &[u8]) -> Result<Self>;
     /// Replaces each item by its value.
     fn evaluate(&self, items: &mut [Block]) -> Result<()>;
+    /// Works out public constants that a deployment would compile in, before all but `expected_cost`.
+    fn load_constants(_settings: &[u64]) -> Result<()> {
+        Ok(())
+    }
+    /// Follows `new`. About `count` items are to come, and it may use `threads` to precompute.
+    fn prepare(&mut self, _count: u64, _threads: usize) -> Result<()> {
+        Ok(())
+    }
+    /// For time-outs and memory limits. `cost` holds the defaults.
+    fn expected_cost(_settings: &[u64], _server_size: u64, _client_size: u64, _cost: &mut Cost) {}
 }
 
 pub trait Server: Sized + Send {
@@ -39,6 +49,23 @@ pub trait Client: Sized + Send {
     fn base(&mut self, session: &mut Session, capacity: usize) -> Result<()>;
     /// Replaces each item by its value.
     fn online(&mut self, session: &mut Session, items: &mut [Block]) -> Result<()>;
+    /// The bytes of precomputation that the client holds.
+    fn storage_bytes(&self) -> u64 {
+        0
+    }
+}
+
+/// In bytes. The OT extension's traffic is not in the first four: it follows from `ots`.
+#[repr(C)]
+pub struct Cost {
+    pub base_to_client: u64,
+    pub base_to_server: u64,
+    pub online_to_client: u64,
+    pub online_to_server: u64,
+    pub server_memory: u64,
+    pub client_memory: u64,
+    pub ot_extensions: u64,
+    pub ots: u64,
 }
 
 pub const NEEDS_OT: u32 = 1;
@@ -68,11 +95,21 @@ extern "C" {
     fn upsi_append(to: Handle, bytes: *const u8, size: usize) -> c_int;
     fn upsi_random(bytes: *mut u8, size: usize) -> c_int;
     fn upsi_sha256(bytes: *const u8, size: usize, digest: *mut u8);
+    fn upsi_code_path() -> *const c_char;
+    fn upsi_aes_expand(key: *const Block, expanded: *mut Aes);
+    fn upsi_aes_encrypt(key: *const Aes, blocks: *mut Block, count: usize);
+    fn upsi_aes_counter(key: *const Aes, first: u64, blocks: *mut Block, count: usize);
+    fn upsi_now() -> f64;
+    fn upsi_add_seconds(session: Handle, timer: *const c_char, seconds: f64) -> c_int;
+    fn upsi_flush(session: Handle) -> c_int;
     fn upsi_threads(session: Handle) -> usize;
     fn upsi_send(session: Handle, bytes: *const u8, size: usize) -> c_int;
     fn upsi_receive(session: Handle, bytes: *mut u8, size: usize, received: *mut usize) -> c_int;
     fn upsi_ot_send(session: Handle, blocks: usize, delta: *const u8, rows: *mut Block, id: *mut u8) -> c_int;
     fn upsi_ot_receive(session: Handle, blocks: usize, choices: *mut Block, rows: *mut Block, id: *mut u8) -> c_int;
+    fn upsi_random_ot_send(session: Handle, blocks: usize, width: usize, zeros: *mut Block, ones: *mut Block) -> c_int;
+    fn upsi_random_ot_receive(session: Handle, blocks: usize, width: usize, c: *mut Block, chosen: *mut Block)
+        -> c_int;
 }
 
 type Handle = *mut c_void;
@@ -98,6 +135,32 @@ pub fn sha256(bytes: &[u8]) -> [u8; 32] {
     let mut digest = [0; 32];
     unsafe { upsi_sha256(bytes.as_ptr(), bytes.len(), digest.as_mut_ptr()) };
     digest
+}
+
+/// The crate is compiled for each code path, so `cfg!(target_feature = "avx2")` and the like follow it.
+pub fn code_path() -> &'static str {
+    unsafe { CStr::from_ptr(upsi_code_path()) }.to_str().unwrap_or_default()
+}
+
+/// AES-128 on the active code path.
+#[repr(C, align(16))]
+pub struct Aes([Block; 11]);
+
+impl Aes {
+    pub fn new(key: &Block) -> Self {
+        let mut expanded = Aes([[0; 16]; 11]);
+        unsafe { upsi_aes_expand(key, &mut expanded) };
+        expanded
+    }
+
+    pub fn encrypt(&self, blocks: &mut [Block]) {
+        unsafe { upsi_aes_encrypt(self, blocks.as_mut_ptr(), blocks.len()) }
+    }
+
+    /// blocks[i] = AES(first + i), of a little-endian counter.
+    pub fn counter(&self, first: u64, blocks: &mut [Block]) {
+        unsafe { upsi_aes_counter(self, first, blocks.as_mut_ptr(), blocks.len()) }
+    }
 }
 
 /// The sender's OT number i has the messages rows[i] and rows[i] ⊕ Δ. The receiver's rows[i] is
@@ -134,6 +197,19 @@ impl Session {
         Ok(values)
     }
 
+    /// Short messages wait for the next `receive` or the end of the phase. This sends them now.
+    pub fn flush(&mut self) -> Result<()> {
+        checked(unsafe { upsi_flush(self.0) })
+    }
+
+    /// Adds the time of `work` to a named part of this phase's record.
+    pub fn timed<T>(&mut self, timer: &str, work: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
+        let started = unsafe { upsi_now() };
+        let result = work(self)?;
+        checked(unsafe { upsi_add_seconds(self.0, c_text(timer).as_ptr(), upsi_now() - started) })?;
+        Ok(result)
+    }
+
     /// 128·blocks correlated OTs. `delta` must be new.
     pub fn send_ots(&mut self, blocks: usize, delta: &Block) -> Result<Ots> {
         let (mut rows, mut session_id) = (vec![[0; 16]; 128 * blocks], [0; 32]);
@@ -145,6 +221,20 @@ impl Session {
         let (mut rows, mut choices, mut id) = (vec![[0; 16]; 128 * blocks], vec![[0; 16]; blocks], [0; 32]);
         checked(unsafe { upsi_ot_receive(self.0, blocks, choices.as_mut_ptr(), rows.as_mut_ptr(), id.as_mut_ptr()) })?;
         Ok(Ots { rows, choices, session_id: id })
+    }
+
+    /// The messages for the choices 0 and 1 of 128·blocks random OTs. Those of OT i begin at block i·width.
+    pub fn send_random_ots(&mut self, blocks: usize, width: usize) -> Result<[Vec<Block>; 2]> {
+        let [mut zeros, mut ones] = [(); 2].map(|()| vec![[0; 16]; 128 * blocks * width]);
+        checked(unsafe { upsi_random_ot_send(self.0, blocks, width, zeros.as_mut_ptr(), ones.as_mut_ptr()) })?;
+        Ok([zeros, ones])
+    }
+
+    /// The choices, one bit for each OT, and the chosen messages.
+    pub fn receive_random_ots(&mut self, blocks: usize, width: usize) -> Result<(Vec<Block>, Vec<Block>)> {
+        let (mut choices, mut chosen) = (vec![[0; 16]; blocks], vec![[0; 16]; 128 * blocks * width]);
+        checked(unsafe { upsi_random_ot_receive(self.0, blocks, width, choices.as_mut_ptr(), chosen.as_mut_ptr()) })?;
+        Ok((choices, chosen))
     }
 }
 
@@ -217,6 +307,10 @@ pub struct Table {
     client_base: unsafe extern "C" fn(Handle, Handle, usize) -> c_int,
     client_online: unsafe extern "C" fn(Handle, Handle, *mut Block, usize) -> c_int,
     client_free: unsafe extern "C" fn(Handle),
+    load_constants: unsafe extern "C" fn(*const u64, usize) -> c_int,
+    prf_prepare: unsafe extern "C" fn(Handle, u64, usize) -> c_int,
+    client_storage_bytes: unsafe extern "C" fn(Handle) -> u64,
+    expected_cost: unsafe extern "C" fn(*const u64, usize, u64, u64, *mut Cost),
 }
 
 /// The table lasts as long as the program.
@@ -224,7 +318,7 @@ pub fn table<P: Prf, S: Server, C: Client>(info: Info) -> *const Table {
     let keep = |text| c_text(text).into_raw() as *const c_char;
     let raw = |p: &Parameter| RawParameter(keep(p.name), keep(p.help), p.default, *p.range.start(), *p.range.end());
     Box::into_raw(Box::new(Table {
-        abi: 1,
+        abi: 2,
         flags: info.flags,
         texts: [info.name, info.summary, info.caveat].map(keep),
         parameters: info.parameters.iter().map(raw).collect::<Vec<_>>().leak().as_ptr(),
@@ -243,6 +337,10 @@ pub fn table<P: Prf, S: Server, C: Client>(info: Info) -> *const Table {
         client_base: client_base::<C>,
         client_online: client_online::<C>,
         client_free: free::<C>,
+        load_constants: load_constants::<P>,
+        prf_prepare: prf_prepare::<P>,
+        client_storage_bytes: client_storage_bytes::<C>,
+        expected_cost: expected_cost::<P>,
     }))
 }
 
@@ -315,4 +413,20 @@ unsafe extern "C" fn client_base<C: Client>(client: Handle, session: Handle, cap
 
 unsafe extern "C" fn client_online<C: Client>(client: Handle, session: Handle, items: *mut Block, n: usize) -> c_int {
     status((*client.cast::<C>()).online(&mut Session(session), view_mut(items, n)))
+}
+
+unsafe extern "C" fn load_constants<P: Prf>(settings: *const u64, n: usize) -> c_int {
+    status(P::load_constants(view(settings, n)))
+}
+
+unsafe extern "C" fn prf_prepare<P: Prf>(prf: Handle, count: u64, threads: usize) -> c_int {
+    status((*prf.cast::<P>()).prepare(count, threads))
+}
+
+unsafe extern "C" fn client_storage_bytes<C: Client>(client: Handle) -> u64 {
+    (*client.cast::<C>()).storage_bytes()
+}
+
+unsafe extern "C" fn expected_cost<P: Prf>(settings: *const u64, n: usize, server: u64, client: u64, cost: *mut Cost) {
+    P::expected_cost(view(settings, n), server, client, &mut *cost)
 }
