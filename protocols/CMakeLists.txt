@@ -14,9 +14,9 @@ take_sources(backend_sources "^backends/")
 take_sources(kernel_sources ${kernel_pattern})
 take_sources(party_sources "^party/")
 
-# Parsing the standard library is half of most files' time. A compiler cache does better without.
+# Parsing the standard library is half of most files' time.
 function(precompile target)
-  if(NOT CMAKE_CXX_COMPILER_LAUNCHER AND NOT UPSI_LINT)
+  if(UPSI_PRECOMPILE AND NOT UPSI_LINT)
     target_precompile_headers(${target} PRIVATE <algorithm> <array> <chrono> <functional> <map> <memory> <optional>
       <ranges> <span> <stdexcept> <string> <variant> <vector> ${ARGN})
   endif()
@@ -72,7 +72,9 @@ install(FILES $<TARGET_FILE:upsi_kit> ${CMAKE_CURRENT_BINARY_DIR}/kit/settings.c
 if(UPSI_TESTS)
   add_library(upsi_tests OBJECT ${test_sources})
   target_link_libraries(upsi_tests PUBLIC upsi_dependencies GTest::gmock_main)
-  target_compile_definitions(upsi_tests PRIVATE UPSI_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
+  # Only where it is read: a file that is compiled with the checkout's path misses the cache in every other checkout.
+  set_source_files_properties(garble/garbler_test.cc testing/vectors.cc PROPERTIES
+    COMPILE_DEFINITIONS UPSI_SOURCE_DIR="${CMAKE_CURRENT_SOURCE_DIR}")
   # Optimising GoogleTest's macros takes longer than the tests do.
   target_compile_options(upsi_tests PRIVATE -O0)
   precompile(upsi_tests <gmock/gmock.h> <random>)
