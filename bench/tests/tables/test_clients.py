@@ -77,8 +77,8 @@ def test_an_emulated_time_is_compared_with_nothing_and_its_bytes_are(folder):
         ("to_server", True),
     }
     verdicts = re.findall(r"on WiFi\. \| (.*?) \| On (.*?):", text(folder / "tables/claims.md"))
-    assert verdicts == list(
-        zip(["holds", "holds", "undecided: times under emulation are not compared"], LABELS, strict=True)
+    assert [(verdict.partition(":")[0], label) for verdict, label in verdicts] == list(
+        zip(["holds", "holds", "not tested"], LABELS, strict=True)
     )
     assert "Galaxy" not in text(folder / "report.html")
 
@@ -91,7 +91,7 @@ def test_a_devices_flags_show_in_every_form(folder, flag):
 
 
 def test_each_client_has_its_own_figures(folder):
-    assert sorted(path.stem for path in folder.glob("figures/*phases*")) == [f"kales19-t3-phases-{n}" for n in NAMES]
+    assert sorted(path.stem for path in folder.glob("figures/*")) == [f"against-published-{n}" for n in NAMES]
 
 
 def test_a_phone_that_ran_nothing_takes_no_time_from_another(make_record):

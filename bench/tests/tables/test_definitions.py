@@ -40,10 +40,26 @@ def test_every_published_cell_has_a_case_or_a_stated_reason(plans, scale):
 def test_our_own_table_is_run_only_by_name_and_judges_every_row(plans):
     assert "beyond/t1" not in plans["quick"].manifest.tables
     table = plan_reproduction(["beyond"], "full", None).manifest.tables["beyond/t1"]
-    assert len(table.claims) == 2 * len(table.rows)
+    assert len(table.claims) == 4 * len(table.rows)
     cases = [case for claim in table.claims for cell in claim.cells for case in cell.cases]
-    assert {(case.server_size, case.client_size) for case in cases} == {(2**30, 10000)}
+    assert {(case.server_size, case.client_size) for case in cases} == {(2**30, 10000), (2**30, 16), (1024, 16)}
     assert all(cell.on_phone for cell in table.cells if cell.metric == "time")
+
+
+@pytest.mark.parametrize("scale", SCALES)
+def test_the_papers_tables_name_the_authors_settings_and_our_own_does_not(plans, scale):
+    for case in (task.case for task in plans[scale].tasks):
+        is_nr = case.protocol == "nr" or (case.protocol == "ecc-nr" and not case.link.startswith("senker18"))
+        assert case.settings.get("oprf.encrypt") == ("tables" if is_nr else None), case
+        assert case.settings.get("lookup.coverage") == (0.9999 if case.lookup == "checklist" else None), case
+    for task in plan_reproduction(["beyond"], scale, None).tasks:
+        assert not {"oprf.encrypt", "lookup.coverage"} & set(task.case.settings)
+
+
+def test_every_claim_of_a_paper_names_its_place_there(plans):
+    claims = [claim for table in plans["quick"].manifest.tables.values() for claim in table.claims]
+    assert claims
+    assert [claim.text for claim in claims if not claim.source.startswith("§")] == []
 
 
 def test_no_cell_is_invented_or_listed_twice(plans):

@@ -91,8 +91,20 @@ def test_claims_follow_the_records_and_not_the_paper(paper):
     claims = text(paper / "tables/claims.md")
     assert "8.2× fewer AND gates than AES. | differs | 8.00×: 5,000 against 625" in claims
     assert "30% smaller. | differs | 50.0% smaller" in claims
-    assert "fastest base phase on WiFi. | holds" in claims
-    assert "1,024 contacts on WiFi. | undecided: the intervals overlap" in claims
+    assert "fastest server setup (2^20 items). | holds" in claims
+
+
+def test_every_form_says_who_transcribed_the_published_figures(paper):
+    names = ["report.html", "cells.csv", "figures/against-published.pdf", "tables/claims.md", "tables/setup.md"]
+    for name in [*names, "tables/setup.tex", "tables/kales19-t3.md", "tables/kales19-t3.tex"]:
+        assert b"model-transcribed" in (paper / name).read_bytes(), name
+
+
+def test_the_page_opens_with_a_summary_and_one_plot(paper):
+    opening = text(paper / "report.html").partition('<section id="claims">')[0]
+    assert "Kales et al., USENIX Security 2019" in opening
+    assert "not tested: 11" in opening
+    assert opening.count("<img") == 1
 
 
 @pytest.mark.parametrize(
@@ -212,7 +224,7 @@ def test_a_paper_figure_waits_for_its_tables(tmp_path, carry_out):
         folder = carry_out(plan_reproduction(tables, "smoke", None), tmp_path)
         return [figure.table.name for figure in analyse(load_results([folder])).figures]
 
-    assert figures("kales19/t3") == ["kales19/t3-phases"]
+    assert figures("kales19/t3") == []
     assert figures("kales19/t4") == ["kales19/phases"]
 
 

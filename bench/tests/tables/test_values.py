@@ -143,7 +143,7 @@ def verdict(make_record, samples, **claim):
         ([[2.0, 2.01, 2.02], [1.0, 1.01, 1.02], [3.0, 3.01, 3.02]], "differs"),
         ([[1.0, 1.1, 1.2], [1.3, 1.4, 1.5], [3.0, 3.01, 3.02]], "undecided"),
         ([[1.0], [2.0], [3.0]], "undecided"),
-        ([[1.0, 1.01, 1.02], [2.0, 2.01, 2.02], []], "undecided"),
+        ([[1.0, 1.01, 1.02], [2.0, 2.01, 2.02], []], "not tested"),
     ],
 )
 def test_a_winner_needs_intervals_that_tell(make_record, samples, outcome):

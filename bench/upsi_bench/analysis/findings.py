@@ -1,6 +1,6 @@
 """Everything that a report says, worked out once for all of its forms."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from upsi_bench.analysis import runs
@@ -8,7 +8,8 @@ from upsi_bench.analysis.claims import Verdict, judge
 from upsi_bench.analysis.results import ANY_CLIENT, Client, Results
 from upsi_bench.analysis.values import Value, evaluate
 from upsi_bench.tables.catalogue import paper_of
-from upsi_bench.tables.manifest import Row, Table
+from upsi_bench.tables.manifest import Paper, Row, Table
+from upsi_bench.tables.plan import with_current_claims
 
 # More bars than this do not fit a page.
 MAX_BARS = 30
@@ -26,6 +27,8 @@ class Filled:
 @dataclass(frozen=True)
 class Findings:
     results: Results
+    # In the report's order: those with authors, then our own.
+    papers: Mapping[str, Paper]
     # Each table, once for each client.
     tables: Sequence[Sequence[Filled]]
     # Each row is a bar, each column group a panel, and each column a segment.
@@ -39,13 +42,18 @@ class Findings:
 
 
 def analyse(results: Results) -> Findings:
-    manifest = results.manifest
+    manifest = results.manifest and with_current_claims(results.manifest)
+    papers = dict(sorted(manifest.papers.items(), key=lambda pair: not pair[1].authors)) if manifest else {}
+    rank = {key: number for number, key in enumerate(papers)}
     tables = list(manifest.tables.values()) if manifest else []
+    tables.sort(key=lambda table: rank.get(paper_of(table.name), len(rank)))
+    tables = [_with_authors_settings(table, papers.get(paper_of(table.name)), results) for table in tables]
     asked = {case.key for table in tables for cell in table.cells for case in cell.cases}
     if others := [record.case for record in results.records if record.case.key not in asked]:
         tables.append(runs.table_of_cases("runs", "Other runs" if tables else "Runs", others, runs.EVERYTHING))
     return Findings(
         results=results,
+        papers=papers,
         tables=[[_fill(table, results, client) for client in results.clients] for table in tables],
         figures=[figure for client in results.clients for figure in _figures(tables, results, client)],
         verdicts=[
@@ -56,6 +64,14 @@ def analyse(results: Results) -> Findings:
             if client == results.clients[0] or any(cell.depends_on_client for cell in claim.cells)
         ],
     )
+
+
+def _with_authors_settings(table: Table, paper: Paper | None, results: Results) -> Table:
+    """The caption names each setting of the authors that one of the table's records ran with."""
+    used = [record.parameters for cell in table.cells for case in cell.cases for record in results.of(case)]
+    named = paper.authors_settings if paper else {}
+    texts = [text for text, settings in named.items() if any(settings.items() <= each.items() for each in used)]
+    return table.model_copy(update={"caption": " ".join([table.caption, *texts]).strip()})
 
 
 def _fill(table: Table, results: Results, client: Client) -> Filled:
@@ -78,12 +94,10 @@ def _is_whole(filled: Filled) -> bool:
 
 
 def _figures(tables: Sequence[Table], results: Results, client: Client) -> list[Filled]:
-    """The papers' figures that are whole, and one for each table of a paper that has neither those nor plots."""
+    """The papers' figures that are whole, and the times by phase of each sweep and of the other runs."""
     defined = results.manifest.figures.values() if results.manifest else ()
     figures = list(filter(_is_whole, (_fill(figure, results, client) for figure in defined)))
-    drawn = {paper_of(figure.table.name) for figure in figures}
-    drawn |= {paper_of(table.name) for table in tables if table.plot_over and paper_of(table.name) in results.papers}
-    figures += [_by_phase(table, results, client) for table in tables if paper_of(table.name) not in drawn]
+    figures += [_by_phase(table, results, client) for table in tables if paper_of(table.name) not in results.papers]
     return [figure for figure in figures if figure.values]
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from matplotlib.figure import Figure
 
-from upsi_bench.analysis.values import Value
+from upsi_bench.analysis.values import Value, links_note
 from upsi_bench.report.prose import flag_text
 from upsi_bench.report.view import POWER, slug
 
@@ -33,9 +33,9 @@ def plain(text: str) -> str:
 
 
 def finish(figure: Figure, name: str, title: str, caption: str, values: Sequence[Value], warning: str) -> Drawing:
-    """The warning and the flags go into the picture itself, so that they travel with the file."""
+    """The warning, the links and the flags go into the picture itself, so that they travel with the file."""
     flags = sorted({flag for value in values for flag in value.flags})
-    if small_print := " ".join([warning, *map(flag_text, flags)]).strip():
+    if small_print := " ".join(filter(None, [warning, links_note(values), *map(flag_text, flags)])):
         figure.supxlabel(plain(textwrap.fill(small_print, 170)), x=0.005, ha="left", fontsize=7.5, color=GREY)
     pdf, svg = io.BytesIO(), io.BytesIO()
     figure.savefig(pdf, format="pdf", metadata={"Title": f"{title}. {warning}".strip(), "CreationDate": None})

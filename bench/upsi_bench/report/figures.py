@@ -1,20 +1,36 @@
 """The report's plots, each as PDF for a paper and as SVG for the page."""
 
+import functools
 import itertools
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from upsi_bench.analysis.findings import Filled, Findings
 from upsi_bench.analysis.values import Value
 from upsi_bench.report.curves import curves
-from upsi_bench.report.drawing import BLUE, GREEN, GREY, ORANGE, PINK, RED, WIDTH_INCHES, Drawing, finish, plain
+from upsi_bench.report.drawing import (
+    BLUE,
+    COLOURS,
+    GREEN,
+    GREY,
+    ORANGE,
+    PINK,
+    RED,
+    WIDTH_INCHES,
+    Drawing,
+    finish,
+    plain,
+)
+from upsi_bench.report.prose import TRANSCRIBED, short_citation
 from upsi_bench.report.view import significant
+from upsi_bench.tables.catalogue import paper_of
 from upsi_bench.tables.manifest import Table
 from upsi_bench.tables.metrics import METRICS, UNITS
 
@@ -41,12 +57,16 @@ def of_tables(findings: Findings, warning: str) -> dict[str, list[Drawing]]:
 def against_published(findings: Findings, warning: str) -> list[Drawing]:
     """One drawing for each client that has a time or a size with a published figure."""
     drawings = []
+    plot = functools.partial(_scatters, {key: short_citation(paper) for key, paper in findings.papers.items()})
     for client in findings.results.clients:
         values = [v for v in findings.values if v.client == client and v.ratio and _dimension(v) != "count"]
-        caption = "Every time and size that has both. A point under the diagonal is one where ours is lower."
+        caption = (
+            "Every time and size that has both. Under the diagonal, ours is lower. "
+            "Sizes should agree; times are from other code on other machines."
+        )
         table = Table(name="against-published", title="Ours against published", caption=caption)
         if values:
-            drawings.append(_draw(_scatters, Filled(table, values, client), warning))
+            drawings.append(_draw(plot, Filled(table, values, client), f"{warning} {TRANSCRIBED}"))
     return drawings
 
 
@@ -102,37 +122,41 @@ def _stack(axes: Axes, bars: Sequence[Sequence[Value]]) -> None:
     axes.grid(axis="x")
 
 
-def _scatters(filled: Filled) -> Figure:
+def _scatters(citations: Mapping[str, str], filled: Filled) -> Figure:
     values = filled.values
     figure = Figure(figsize=(WIDTH_INCHES, 3.9), layout="constrained")
-    panels = {"time": "Time [s]", "bytes": "Communication and storage [MiB]"}
+    papers = dict.fromkeys(paper_of(value.cell.entry.table) for value in values)
+    colours = dict(zip(papers, itertools.cycle(COLOURS), strict=False))
+    panels = {"bytes": "Communication and storage [MiB]", "time": "Time [s]"}
     panels = {dimension: title for dimension, title in panels.items() if dimension in map(_dimension, values)}
     for axes, dimension in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        _scatter(axes, [value for value in values if _dimension(value) == dimension])
+        _scatter(axes, [value for value in values if _dimension(value) == dimension], colours)
         axes.set(title=panels[dimension], xlabel="published", ylabel="ours")
+    key = functools.partial(Line2D, [], [], linestyle="", markersize=4.5)
+    keys = [key(marker="o", color=colour, label=plain(citations.get(name, name))) for name, colour in colours.items()]
+    if any("not-a-phone" in value.flags for value in values):
+        keys.append(key(marker="^", color=GREY, label="only the paper's client was a phone"))
+    if any(value.status == "extrapolated" for value in values):
+        keys.append(key(marker="o", color=GREY, markerfacecolor="none", label="extrapolated"))
+    figure.legend(handles=keys, loc="outside upper center", ncols=len(keys))
     return figure
 
 
-def _scatter(axes: Axes, values: Sequence[Value]) -> None:
-    series: dict[tuple[str, str], list[tuple[float, float]]] = {}
+def _scatter(axes: Axes, values: Sequence[Value], colours: Mapping[str, str]) -> None:
+    series: dict[tuple[str, str, str], list[tuple[float, float]]] = {}
     for value in values:
         entry = value.cell.entry
         units = UNITS[METRICS[entry.metric].dimension]
         published = float(entry.value) * units[entry.unit] / next(iter(units.values()))
-        phase = entry.phase if entry.phase in PHASE_COLOURS else "other"
-        series.setdefault((phase, value.status), []).append((published, published * (value.ratio or 0)))
-    for (phase, status), points in series.items():
-        colour = PHASE_COLOURS.get(phase, GREY)
-        fill = colour if status == "measured" else "none"
-        axes.plot(*zip(*points, strict=True), "o", markersize=4.5, color=colour, markerfacecolor=fill)
-    for phase in dict.fromkeys(phase for phase, _ in series):
-        axes.plot([], [], "o", markersize=4.5, color=PHASE_COLOURS.get(phase, GREY), label=phase)
-    if any(status == "extrapolated" for _, status in series):
-        axes.plot([], [], "o", markersize=4.5, color=GREY, markerfacecolor="none", label="extrapolated")
+        colour = colours[paper_of(entry.table)]
+        marker = "^" if "not-a-phone" in value.flags else "o"
+        fill = "none" if value.status == "extrapolated" else colour
+        series.setdefault((colour, marker, fill), []).append((published, published * (value.ratio or 0)))
+    for (colour, marker, fill), points in series.items():
+        axes.plot(*zip(*points, strict=True), marker, markersize=4, color=colour, markerfacecolor=fill, alpha=0.8)
     numbers = [number for points in series.values() for point in points for number in point]
     ends = (min(numbers) / 2, max(numbers) * 2)
     axes.plot(ends, ends, color="#98a2b3", linewidth=0.8, zorder=1)
     axes.set(xscale="log", yscale="log", xlim=ends, ylim=ends)
     axes.minorticks_off()
     axes.grid()
-    axes.legend(loc="upper left")

@@ -12,6 +12,7 @@ from upsi_bench.record import Record
 from upsi_bench.report import prose
 from upsi_bench.report.claims import ClaimView
 from upsi_bench.report.drawing import Drawing
+from upsi_bench.report.summary import summaries
 from upsi_bench.report.view import POWER, TableView, slug
 from upsi_bench.tables.catalogue import paper_of
 from upsi_bench.tables.spec import UPDATES
@@ -31,15 +32,16 @@ def page(
         prose=prose,
         scale=results.scale,
         warning=prose.warning(results),
-        papers=results.papers,
+        papers=findings.papers,
+        summaries=summaries(findings),
         records=results.records,
         verified=results.verified,
         counts=Counter(value.status for value in findings.values),
         flags=sorted({flag for value in findings.values for flag in value.flags}),
-        claim_flags=sorted({flag for claim in claims for flag in claim.flags}),
         threat_models=_threat_models(results.verified),
         tables=tables,
-        claims=claims,
+        claims=[claim for claim in claims if not claim.is_target],
+        targets=[claim for claim in claims if claim.is_target],
         by_phase=by_phase,
         plots=plots,
         overall=overall,

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Sequence
 
+from upsi_bench.report import prose
 from upsi_bench.report.claims import ClaimView
 from upsi_bench.report.view import CellView, TableView
 
@@ -26,11 +27,27 @@ def table(view: TableView, warning: str) -> str:
 
 
 def claims(views: Sequence[ClaimView], warning: str) -> str:
-    lines = [_line(["Table", "Claim", "Verdict", "Ours", "Flags"]), _line(["---"] * 5)]
+    """The papers' claims, and then our own targets."""
+    blocks = []
+    if stated := [view for view in views if not view.is_target]:
+        transcribed = [prose.TRANSCRIBED] * any(view.source for view in stated)
+        blocks += [escape(" ".join([prose.VERDICTS, *transcribed])), _claims_table(stated, "Claim", "Paper")]
+    if targets := [view for view in views if view.is_target]:
+        conditions = dict.fromkeys(escape(view.conditions) for view in targets)
+        blocks += ["### Targets", *conditions, _claims_table(targets, "Target", "Required")]
+    flags = sorted({flag for view in views for flag in view.flags})
+    return _document("Claims", warning, *blocks, "\n".join(f"- {escape(prose.flag_text(flag))}" for flag in flags))
+
+
+def _claims_table(views: Sequence[ClaimView], subject: str, figure: str) -> str:
+    header = ["Table", subject, "Verdict", "Ours", figure, "Source", "Flags", "Note"]
+    lines = [_line(header), _line(["---"] * len(header))]
     for view in views:
+        text = f"{view.text} ({view.row})" if view.is_target else view.text
         verdict = f"{view.outcome}: {view.reason}" if view.reason else view.outcome
-        lines.append(_line(map(escape, [view.table, view.text, verdict, view.evidence, ", ".join(view.flags)])))
-    return _document("Claims", warning, "\n".join(lines))
+        fields = [view.table, text, verdict, view.evidence, view.published, view.source, ", ".join(view.flags)]
+        lines.append(_line(map(escape, [*fields, f"{view.note} {view.links}"])))
+    return "\n".join(lines)
 
 
 def _document(title: str, warning: str, *blocks: str) -> str:

@@ -8,6 +8,7 @@ from upsi_bench.analysis.estimate import CONFIDENCE
 from upsi_bench.analysis.findings import Findings
 from upsi_bench.analysis.results import Results, same_hardware, same_machines
 from upsi_bench.record import LinkFigures, Party, Record
+from upsi_bench.tables.manifest import Paper
 from upsi_bench.tables.metrics import METRICS
 
 STATUSES = {
@@ -21,7 +22,7 @@ STATUSES = {
 
 # Each flag's mark and meaning. A flag that is not listed is its own mark.
 FLAGS = {
-    "not-a-phone": ("†", "the paper's client was a phone and ours was not."),
+    "not-a-phone": ("†", "the table is about a phone, and our client was not one."),
     "off-link": ("‡", "the link was not the one named; one too fast to emulate runs unshaped."),
     "padded": ("§", "most of the filter was random tags, around the real entries."),
     "emulated": (
@@ -30,7 +31,10 @@ FLAGS = {
     ),
     "substitute": ("*", "a related system stands in for the paper's, so no ratio is given."),
     "throttled": ("!", "a device was not at its full speed."),
-    "oversubscribed": ("#", "a party had more threads than cores, so the time gets no ratio and no verdict."),
+    "oversubscribed": (
+        "#",
+        "the cell names, or its run had, more threads than cores, so the time gets no ratio and no verdict.",
+    ),
     "disturbed": (
         "?",
         "a party or the harness was stopped during a sample, so the time gets no ratio and no verdict.",
@@ -61,9 +65,19 @@ METHOD = [
     "its largest size when that is left out. It cannot foresee a limit, such as memory, beyond the sizes that ran.",
     "A count of bytes in a paper's table is held against a formula for our messages, which the cell's note gives. "
     f"Where it is more than {PAPER_TOLERANCE:.0%} from the published figure, a footnote says why.",
-    "A claim holds, or differs, only if it does so over the whole of each interval. Otherwise it is undecided. "
-    "A verdict on time is about this implementation on this set-up, and does not refute what the paper saw on its own.",
 ]
+
+VERDICTS = (
+    "A claim holds, or differs, only where our runs have its subject: the same protocol for bytes and gates, and a "
+    "comparable client for times. Otherwise it is not tested, and our figures are only what we observed. It is "
+    "undecided unless the verdict is the same over the whole of each interval. A verdict on time is about our code on "
+    "our machines, and does not refute what the paper saw on its own."
+)
+
+
+def short_citation(paper: Paper) -> str:
+    first, *others = paper.authors.split(", ")
+    return f"{first} et al." if others else first
 
 
 def flag_mark(flag: str) -> str:
@@ -86,6 +100,7 @@ def setup(findings: Findings) -> str:
     if records:
         sentences += [testbed(findings.results), _samples(findings)]
         sentences.append("Every run's intersection was checked against the truth.")
+        sentences += [TRANSCRIBED] * any(value.cell.entry.value for value in findings.values)
         flags = sorted({flag for value in findings.values for flag in value.flags})
         sentences += [f"Some values are flagged {flag_text(flag)}" for flag in flags]
     else:

@@ -72,36 +72,53 @@ class Derivation(Strict):
     text: str = ""
 
 
-class RatioClaim(Strict):
+class Statement(Strict):
+    """What claims of every kind have."""
+
+    text: str
+    # The paper's section or table.
+    source: str = ""
+    # The paper's figure, or its words. By default: the cells' published figures for a ranking, else `expected`.
+    published: str = ""
+    # What the reader needs to weigh the verdict, such as a threshold that we chose.
+    note: str = ""
+    # Why no run of ours has the claim's subject. The verdict is then always "not tested".
+    not_tested: str = ""
+
+
+class Comparison(Statement):
+    of: Selector
+    expected: float
+    # A formula in `of` that brings that cell's value to the paper's terms, and the unit that it then has.
+    convert: str = ""
+    unit: str = ""
+
+
+class RatioClaim(Comparison):
     """`of` is `expected` times `to` (ratio), at least that (factor), or smaller by the share `expected` (saving)."""
 
     kind: Literal["ratio", "factor", "saving"]
-    text: str
-    of: Selector
     to: Selector
     # Read this metric from the runs of both, or of `to` alone, instead of the one that the cell shows.
     metric: str | None = None
     to_metric: str | None = None
-    expected: float
     tolerance: float = Field(default=0, ge=0)
 
 
-class BoundClaim(Strict):
-    """The cell `of` is at most `expected`, in its unit."""
+class BoundClaim(Comparison):
+    """The cell `of` is at most, or at least, `expected`."""
 
-    kind: Literal["at_most"]
-    text: str
-    of: Selector
-    expected: float
+    kind: Literal["at_most", "at_least"]
 
 
-class LeastClaim(Strict):
+class LeastClaim(Statement):
     """Of the cells that `among` selects, the least, or the greatest, is in the row `winner`."""
 
     kind: Literal["least", "greatest"]
-    text: str
     among: Selector
     winner: str
+    # The factor by which the winner is ahead of every rival.
+    margin: float = Field(default=1, ge=1)
 
 
 class Definition(Strict):
@@ -123,6 +140,10 @@ class Definition(Strict):
     let: dict[str, float | str] = {}
     derivations: list[Derivation] = []
     claims: list[RatioClaim | BoundClaim | LeastClaim] = []
+    # Requirements that each cell `of` meets or misses.
+    targets: list[BoundClaim] = []
+    # What the targets assume.
+    conditions: str = ""
 
 
 class Effort(Strict):
@@ -168,11 +189,22 @@ class Recipe(Strict):
         return [self.quick, self.long] if scale == "long" else [getattr(self, scale)]
 
 
+class AuthorsSetting(Strict):
+    """Settings with which the runs `where` do as the paper's authors did, and not as upsi does by default."""
+
+    where: Selector
+    set: Spec
+    # Added to the caption of each table that has such a run.
+    text: str
+
+
 class PaperDefinition(Strict):
     # Tables of upsi's own have no authors and no venue, and are run only if they are named.
     authors: str = ""
     title: str
     venue: str = ""
+    # What the paper contributes, in a sentence.
+    summary: str = ""
     setting: str = ""
     # Why the paper's published cells have no table definition yet.
     missing: str = ""
@@ -180,6 +212,8 @@ class PaperDefinition(Strict):
     defaults: Spec = Spec()
     overrides: list[Override] = []
     recipes: list[Recipe] = []
+    # These select among the runs that the recipes have chosen.
+    authors_settings: list[AuthorsSetting] = []
     # Drawn, not printed: each row is a bar, each column group a panel, and each column a segment.
     figures: dict[str, Definition] = {}
 

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from upsi_bench.errors import unknown_name
 from upsi_bench.sizes import format_size
 from upsi_bench.tables import definition as source
+from upsi_bench.tables.consistency import at, check_claim
 from upsi_bench.tables.formula import calculate, spell_out
 from upsi_bench.tables.manifest import Cell, Claim, Formula, Heading, Row, Table
 from upsi_bench.tables.metrics import METRICS, UNITS
@@ -18,10 +19,11 @@ from upsi_bench.tables.traffic import names_of
 MAX_CELLS = 5000
 
 
-def lay_out(name: str, definition: source.Definition, policy: Policy) -> Table:
+def lay_out(name: str, definition: source.Definition, policy: Policy, stored: Sequence[Cell] = ()) -> Table:
     """Raises ValueError, naming the place, where the definition makes no sense.
 
     A table with published figures has just their cells: its other combinations stay blank, or their row is left out.
+    A cell that is among those `stored` in a result folder keeps the cases that were run for it there.
     """
     count = math.prod(len(axis.values) for axis in definition.rows) * len(definition.columns)
     if count > MAX_CELLS:
@@ -34,6 +36,11 @@ def lay_out(name: str, definition: source.Definition, policy: Policy) -> Table:
             cell.remarks.append(remark.text)
     for number, derivation in enumerate(definition.derivations, 1):
         grid.derive(derivation, f"derivations[{number}]")
+    grid.restore(stored)
+    claims = [grid.claim(claim, f"claims[{number}]") for number, claim in enumerate(definition.claims, 1)]
+    for number, target in enumerate(definition.targets, 1):
+        place = f"targets[{number}]"
+        claims += [_claim(target, [cell], place, is_target=True) for cell in grid.select(target.of, f"{place}.of")]
     if definition.plot_over == "row":
         if not all(row.labels[0].isdecimal() for row in rows):
             raise ValueError("plot_over: every row needs a whole number as its first label")
@@ -47,7 +54,8 @@ def lay_out(name: str, definition: source.Definition, policy: Policy) -> Table:
         columns=[grid.heading(index, rows) for index in range(len(definition.columns))],
         rows=rows,
         cells=grid.cells,
-        claims=[grid.claim(claim, f"claims[{number}]") for number, claim in enumerate(definition.claims, 1)],
+        claims=claims,
+        conditions=definition.conditions,
         plot_over=definition.plot_over,
         crossovers=definition.crossovers,
     )
@@ -99,11 +107,12 @@ class _Grid:
 
     def heading(self, index: int, rows: Sequence[Row]) -> Heading:
         column = self.definition.columns[index]
-        entries = [self.cells[position].entry for row in rows if (position := row.cells[index]) is not None]
+        cells = [self.cells[position] for row in rows if (position := row.cells[index]) is not None]
+        entries = [cell.entry for cell in cells]
         units = {entry.unit for entry in entries}
         if len(units) != 1:
             raise ValueError(f"columns[{index + 1}]: its cells need one unit, and have {sorted(units)}")
-        per = self.definition.defaults.under(column).per
+        per = cells[0].per if len({cell.per for cell in cells}) == 1 else ""
         unit = "" if units == {"count"} else f" [{entries[0].unit}{per and f' per {per}'}]"
         label = column.label or f"{entries[0].phase} {entries[0].metric}".strip()
         if column.group:
@@ -131,22 +140,36 @@ class _Grid:
                 value = f"{size / UNITS['bytes'][cell.entry.unit]:.2f}"
                 cell.entry = cell.entry.model_copy(update={"value": value, "origin": "computed"})
 
+    def restore(self, stored: Sequence[Cell]) -> None:
+        by_identity = {_identity(cell.entry): cell for cell in stored}
+        self.cells = [
+            by_identity.get(_identity(cell.entry), cell).model_copy(update={"entry": cell.entry}) for cell in self.cells
+        ]
+
     def claim(self, claim: source.RatioClaim | source.BoundClaim | source.LeastClaim, place: str) -> Claim:
         if isinstance(claim, source.BoundClaim):
             if len(cells := self.select(claim.of, f"{place}.of")) != 1:
                 raise ValueError(f"{place}: of must select one cell")
-            return Claim(kind=claim.kind, text=claim.text, cells=cells, expected=claim.expected)
+            return _claim(claim, cells, place)
         if isinstance(claim, source.LeastClaim):
-            cells = self.select(claim.among, f"{place}.among")
-            rows = [cell.entry.row for cell in cells]
-            if claim.winner not in rows or len(set(rows)) != len(rows) or len(rows) < 2:
-                raise ValueError(f"{place}.among: it must select one cell of the winner and of each rival, not {rows}")
-            return Claim(kind=claim.kind, text=claim.text, cells=cells, winner=claim.winner)
+            return _claim(claim, self.select(claim.among, f"{place}.among"), f"{place}.among")
         cells = [*self.select(claim.of, f"{place}.of"), *self.select(claim.to, f"{place}.to")]
         if len(cells) != 2:
             raise ValueError(f"{place}: of and to must select one cell each")
         cells = [_read_as(cells[0], claim.metric, place), _read_as(cells[1], claim.to_metric or claim.metric, place)]
-        return Claim(kind=claim.kind, text=claim.text, cells=cells, expected=claim.expected, tolerance=claim.tolerance)
+        return _claim(claim, cells, place)
+
+
+def _claim(statement: source.Statement, cells: list[Cell], place: str, is_target: bool = False) -> Claim:
+    claim = Claim(cells=cells, is_target=is_target, **statement.model_dump(include=set(Claim.model_fields)))
+    with at(place):
+        check_claim(claim)
+    return claim
+
+
+def _identity(entry: Entry) -> Entry:
+    """What stays the same when a published figure is corrected, or a row of our own gets another label."""
+    return entry.model_copy(update={"value": "", "origin": "", "row": entry.row if entry.origin else ""})
 
 
 def _read_as(cell: Cell, metric: str | None, place: str) -> Cell:

@@ -1,48 +1,55 @@
 """A result folder's manifest.json: its tables laid out in full, each cell with the cases that it is read from.
 
-With the records, this is all that a report needs. A folder therefore shows what it was run for, whatever has since
-become of the definitions. Add fields with defaults; any other change needs a new version, and a reader for the old.
+With the records, this is all that a report's tables need. A folder therefore shows what it was run for, whatever has
+since become of the definitions. Only the papers' claims follow today's definitions (plan.with_current_claims).
+Add fields with defaults; any other change needs a new version, and a reader for the old.
 """
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic_core import from_json
 
-from upsi_bench.case import Case, Scale
+from upsi_bench.case import Case, Scale, Setting
 from upsi_bench.errors import UsageError
+from upsi_bench.sizes import MAX_SIZE
 from upsi_bench.store import write_atomically
 from upsi_bench.tables.catalogue import order_of
+from upsi_bench.tables.consistency import check_manifest
 from upsi_bench.tables.definition import first_problem
 from upsi_bench.tables.metrics import METRICS, SERVER_METRICS
 from upsi_bench.tables.published import Entry
-from upsi_bench.tables.spec import Growth, SizeName
+from upsi_bench.tables.spec import Growth, Per, SizeName
 
 VERSION = 1
 FILE_NAME = "manifest.json"
 
 
-class Fit(BaseModel):
+class Model(BaseModel):
+    model_config = ConfigDict(allow_inf_nan=False)
+
+
+class Fit(Model):
     """The size to which a cell's cases are extrapolated."""
 
     over: SizeName
-    size: int
+    size: int = Field(ge=1, le=MAX_SIZE)
     growth: Growth = "linear"
     growth_only: bool = False
 
 
-class Formula(BaseModel):
+class Formula(Model):
     text: str
-    bytes: float
+    bytes: float = Field(ge=0)
 
 
-class Cell(BaseModel):
+class Cell(Model):
     entry: Entry
     # One case; or several of rising size, with a fit; or none, with `unrun` and its reason in `note`.
     cases: list[Case] = []
-    repeat: int = 0
+    repeat: int = Field(default=0, ge=0)
     fit: Fit | None = None
     # If there are any, the value is their sum, and `cases` are all of theirs.
     parts: list["Cell"] = []
@@ -54,7 +61,9 @@ class Cell(BaseModel):
     # The phase and metric that the cases are read for, where they are not the entry's.
     read: tuple[str, str] | None = None
     # The number of items among which the value is shared.
-    divisor: int = 1
+    divisor: int = Field(default=1, ge=1, le=MAX_SIZE)
+    # What those items are. Older manifests have only the divisor.
+    per: Per = ""
     substitute: bool = False
     # For bytes: what our messages should add up to, how the paper comes to its figure, and why the two differ.
     our_formula: Formula | None = None
@@ -76,29 +85,39 @@ class Cell(BaseModel):
         return not (METRICS[self.metric].exact or on_server)
 
 
-class Row(BaseModel):
+class Row(Model):
     labels: list[str]
     # For each column, a position in the table's cells. Rows may share a cell.
     cells: list[int | None]
 
 
-class Heading(BaseModel):
+class Heading(Model):
     group: str
     label: str
 
 
-class Claim(BaseModel):
+class Claim(Model):
     """With a `winner`, which names a row, `cells` compete. Otherwise the first is compared to any second."""
 
-    kind: Literal["ratio", "factor", "saving", "at_most", "least", "greatest"]
-    text: str
+    kind: Literal["ratio", "factor", "saving", "at_most", "at_least", "least", "greatest"]
     cells: list[Cell]
+    # A requirement that is met or missed, and no statement of a paper.
+    is_target: bool = False
+    # The rest is as in definition.py.
+    text: str
+    source: str = ""
+    published: str = ""
+    note: str = ""
+    not_tested: str = ""
     expected: float = 0
-    tolerance: float = 0
+    tolerance: float = Field(default=0, ge=0)
+    convert: str = ""
+    unit: str = ""
     winner: str = ""
+    margin: float = Field(default=1, ge=1)
 
 
-class Table(BaseModel):
+class Table(Model):
     name: str
     title: str
     caption: str = ""
@@ -107,18 +126,23 @@ class Table(BaseModel):
     rows: list[Row] = []
     cells: list[Cell] = []
     claims: list[Claim] = []
+    # What the targets among the claims assume.
+    conditions: str = ""
     plot_over: SizeName | Literal["row"] | None = None
     crossovers: bool = False
 
 
-class Paper(BaseModel):
+class Paper(Model):
     authors: str
     title: str
     venue: str
+    summary: str = ""
     setting: str = ""
+    # Each of the authors' settings that is not upsi's default, by the sentence that says so.
+    authors_settings: dict[str, dict[str, Setting]] = {}
 
 
-class Manifest(BaseModel):
+class Manifest(Model):
     version: int
     scale: Scale
     papers: dict[str, Paper] = {}
@@ -143,10 +167,12 @@ class Manifest(BaseModel):
 def load_manifest(folder: Path) -> Manifest | None:
     path = folder / FILE_NAME
     try:
-        data = json.loads(path.read_bytes())
+        data = from_json(path.read_bytes())
         if isinstance(data, dict) and data.get("version", VERSION) != VERSION:
             raise UsageError(f"{path} has version {data['version']!r}, and this upsi reads {VERSION}: update upsi")
-        return Manifest.model_validate(data)
+        manifest = Manifest.model_validate(data)
+        check_manifest(manifest)
+        return manifest
     except FileNotFoundError:
         return None
     except OSError as error:

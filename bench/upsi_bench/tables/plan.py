@@ -8,9 +8,9 @@ from pathlib import Path
 from upsi_bench.case import Scale, Task
 from upsi_bench.errors import UsageError
 from upsi_bench.tables import catalogue
-from upsi_bench.tables.definition import Definition, load
+from upsi_bench.tables.definition import Definition, PaperDefinition, load
 from upsi_bench.tables.layout import lay_out
-from upsi_bench.tables.manifest import VERSION, Manifest, Paper, Table, load_manifest, save_manifest
+from upsi_bench.tables.manifest import VERSION, Cell, Manifest, Paper, Table, load_manifest, save_manifest
 from upsi_bench.tables.published import PAPERS_DIR
 from upsi_bench.tables.recipes import Policy
 
@@ -46,14 +46,34 @@ def plan_reproduction(names: Sequence[str], scale: Scale, repeat: int | None) ->
     for name in catalogue.select(names):
         key = catalogue.paper_of(name)
         paper = papers[key]
-        policy = Policy(scale, repeat, paper.recipes)
+        policy = Policy(scale, repeat, paper.recipes, paper.authors_settings)
         manifest.tables[name] = _lay_out(paths[name], name, paper.completed(load(paths[name], Definition)), policy)
         if key not in manifest.papers:
-            manifest.papers[key] = Paper.model_validate(paper, from_attributes=True)
+            manifest.papers[key] = _described(paper)
             for stem, figure in paper.figures.items():
                 drawn = _lay_out(PAPERS_DIR / key / "paper.toml", f"{key}/{stem}", paper.completed(figure), policy)
                 manifest.figures[drawn.name] = drawn
     return Plan(manifest)
+
+
+def with_current_claims(manifest: Manifest) -> Manifest:
+    """The manifest with today's claims and descriptions of the papers, over the cases that it stores.
+
+    A claim is our reading of a paper and no measurement, so a correction to one must reach older folders too.
+    Sweeps, and tables that no longer have a definition, keep their stored claims.
+    """
+    papers, paths = catalogue.papers(), catalogue.table_paths()
+    tables = dict(manifest.tables)
+    for name in tables.keys() & paths.keys():
+        paper = papers[catalogue.paper_of(name)]
+        definition = paper.completed(load(paths[name], Definition))
+        claims = []
+        if definition.claims or definition.targets:
+            policy = Policy(manifest.scale, None, paper.recipes, paper.authors_settings)
+            claims = _lay_out(paths[name], name, definition, policy, tables[name].cells).claims
+        tables[name] = tables[name].model_copy(update={"claims": claims, "conditions": definition.conditions})
+    described = {key: _described(papers[key]) for key in manifest.papers.keys() & papers.keys()}
+    return manifest.model_copy(update={"tables": tables, "papers": manifest.papers | described})
 
 
 def plan_sweep(path: Path, scale: Scale, repeat: int | None) -> Plan:
@@ -66,10 +86,16 @@ def plan_sweep(path: Path, scale: Scale, repeat: int | None) -> Plan:
     return plan
 
 
-def _lay_out(path: Path, name: str, definition: Definition, policy: Policy) -> Table:
+def _described(paper: PaperDefinition) -> Paper:
+    settings = {each.text: each.set.settings for each in paper.authors_settings}
+    fields = paper.model_dump(include=set(Paper.model_fields)) | {"authors_settings": settings}
+    return Paper.model_validate(fields)
+
+
+def _lay_out(path: Path, name: str, definition: Definition, policy: Policy, stored: Sequence[Cell] = ()) -> Table:
     if policy.repeat is None and policy.scale != "smoke":
         policy = dataclasses.replace(policy, repeat=definition.repeat)
     try:
-        return lay_out(name, definition, policy)
+        return lay_out(name, definition, policy, stored)
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from error

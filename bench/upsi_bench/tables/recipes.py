@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from upsi_bench.case import Case, Scale
 from upsi_bench.sizes import format_size
-from upsi_bench.tables.definition import Effort, Recipe
+from upsi_bench.tables.definition import AuthorsSetting, Effort, Recipe
 from upsi_bench.tables.manifest import Cell, Fit
 from upsi_bench.tables.metrics import METRICS
 from upsi_bench.tables.published import Entry
@@ -23,6 +23,7 @@ class Policy:
     # The user's own number of samples, which then holds for every case.
     repeat: int | None = None
     recipes: Sequence[Recipe] = ()
+    authors_settings: Sequence[AuthorsSetting] = ()
     cut_sizes: bool = False
 
 
@@ -30,8 +31,9 @@ def plan_cell(entry: Entry, spec: Spec, policy: Policy, is_part: bool = False) -
     """Raises ValueError if the spec does not describe a run."""
     recipe, effort = _recipe_for(spec, policy)
     run = spec.under(recipe.run, effort.run)
+    run = run.under(*(each.set for each in policy.authors_settings if selects(each.where, run)))
     if run.cited or run.missing:
-        return Cell(entry=entry, unrun="cited" if run.cited else "missing", note=run.cited or run.missing)
+        return Cell(entry=entry, unrun="cited" if run.cited else "missing", note=run.cited or run.missing, per=run.per)
     case = run.case()
     repeat = policy.repeat or (1 if METRICS[run.metric].exact else effort.repeat or REPEAT[policy.scale])
     cell = Cell(
@@ -41,6 +43,7 @@ def plan_cell(entry: Entry, spec: Spec, policy: Policy, is_part: bool = False) -
         note=f"{recipe.note} {effort.note}".strip(),
         read=None if (run.phase, run.metric) == (entry.phase, entry.metric) else (run.phase, run.metric),
         divisor=run.divisor(),
+        per=run.per,
         substitute=bool(spec.substitute),
         remarks=[spec.substitute] if spec.substitute else [],
         # A sweep may set parameters that the formulas do not know.

@@ -19,6 +19,7 @@ _OWN_LINKS: ContextVar[Mapping[str, LinkProfile]] = ContextVar("own_links")
 SizeName = Literal["server_size", "client_size"]
 # How a cost grows with a size n: as a + b·n, a + b·√n or a + b·log n.
 Growth = Literal["linear", "sqrt", "log"]
+Per = Literal["", "contact", "update", "user"]
 UPDATES = "updates"
 
 
@@ -118,8 +119,8 @@ class Spec(Strict):
     phase: Annotated[str, AfterValidator(_phase)] = ""
     metric: Annotated[str, AfterValidator(lambda name: _known("metric", name, METRICS))] = "time"
     unit: str | None = None
-    # The value is divided by the number of contacts, or of updated items.
-    per: Literal["", "contact", "update"] = ""
+    # The value is divided by the number of contacts, of updated items, or of the server's items.
+    per: Per = ""
     # How the published figure is found, beyond the above.
     row: str = ""
     params: str = ""
@@ -153,9 +154,14 @@ class Spec(Strict):
     def divisor(self) -> int:
         """Raises ValueError if the value is wanted for each of no items."""
         updates = self.settings.get(UPDATES, self.settings.get(f"psi.{UPDATES}"))
-        count = {"": 1, "contact": self.client_size, "update": updates}[self.per]
+        key, count = {
+            "": ("", 1),
+            "contact": ("client_size", self.client_size),
+            "update": (UPDATES, updates),
+            "user": ("server_size", self.server_size),
+        }[self.per]
         if not isinstance(count, int) or count < 1:
-            raise ValueError(f"per = {self.per!r} needs {UPDATES if self.per == 'update' else 'client_size'} above 0")
+            raise ValueError(f"per = {self.per!r} needs {key} above 0")
         return count
 
     def case(self) -> Case:

@@ -1,0 +1,71 @@
+"""What the report says first about each paper."""
+
+import statistics
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import get_args
+
+from upsi_bench.analysis.byte_check import PAPER_TOLERANCE, is_near, rounds_to
+from upsi_bench.analysis.claims import Outcome
+from upsi_bench.analysis.findings import Findings
+from upsi_bench.analysis.values import Value
+from upsi_bench.report.prose import short_citation
+from upsi_bench.report.view import ratio_text
+from upsi_bench.tables.catalogue import paper_of
+from upsi_bench.tables.metrics import METRICS, Dimension
+
+
+@dataclass(frozen=True)
+class Summary:
+    key: str
+    citation: str
+    subject: str
+    # How many of its claims have each verdict.
+    verdicts: Mapping[Outcome, int]
+    # How our sizes and times compare with the published ones.
+    found: str
+
+
+def summaries(findings: Findings) -> list[Summary]:
+    return [_summary(key, findings) for key, paper in findings.papers.items() if paper.authors]
+
+
+def _summary(key: str, findings: Findings) -> Summary:
+    paper = findings.papers[key]
+    counts = Counter(verdict.outcome for table, verdict in findings.verdicts if paper_of(table.name) == key)
+    values = [value for value in findings.values if paper_of(value.cell.entry.table) == key and value.ratio]
+
+    def of(dimension: Dimension) -> list[Value]:
+        return [value for value in values if METRICS[value.cell.metric].dimension == dimension]
+
+    return Summary(
+        key=key,
+        citation=f"{short_citation(paper)}, {paper.venue}",
+        subject=paper.summary,
+        verdicts={outcome: counts[outcome] for outcome in get_args(Outcome) if counts[outcome]},
+        found=" ".join([*_sizes(of("bytes")), *_times(of("time"))]),
+    )
+
+
+def _sizes(values: Sequence[Value]) -> list[str]:
+    # Several clients share a cell's bytes, which count once.
+    sizes = {value.cell.entry: value.ours.mean for value in values if value.ours}
+    near = sum(
+        is_near(ours, float(entry.value), PAPER_TOLERANCE) or rounds_to(ours, entry.value)
+        for entry, ours in sizes.items()
+    )
+    others = "; footnotes explain the others" if near < len(sizes) else ""
+    return [f"{near} of {len(sizes)} sizes are within {PAPER_TOLERANCE:.0%} of the paper's{others}."] if sizes else []
+
+
+def _times(values: Sequence[Value]) -> list[str]:
+    ratios = [value.ratio for value in values if value.ratio and "not-a-phone" not in value.flags]
+    sentences = []
+    if ratios:
+        sentences.append(f"The median of {len(ratios)} times is {ratio_text(statistics.median(ratios))} the paper's.")
+    if len(ratios) < len(values):
+        sentences.append(
+            f"For {len(values) - len(ratios)}{' more' if ratios else ' times'}, only the paper had a phone."
+        )
+    return sentences

@@ -1,0 +1,112 @@
+"""What must hold between the fields of a manifest before a report may rely on it. Each check raises ValueError."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING
+
+from upsi_bench.errors import unknown_name
+from upsi_bench.sizes import MAX_SIZE
+from upsi_bench.tables.formula import calculate
+from upsi_bench.tables.metrics import METRICS, PHASES, UNITS, split_phases
+
+if TYPE_CHECKING:
+    from upsi_bench.tables.manifest import Cell, Claim, Manifest, Table
+
+# A table's name becomes part of a file's.
+MAX_NAME_BYTES = 200
+
+
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Puts the place before the message of a ValueError."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{place}: {error}") from None
+
+
+def check_manifest(manifest: "Manifest") -> None:
+    _require(bool(manifest.tables), "it has no tables")
+    for kind, tables in (("tables", manifest.tables), ("figures", manifest.figures)):
+        for name, table in tables.items():
+            with at(f"{kind}[{name!r}]"):
+                _require(table.name == name, f"its name is {table.name!r}")
+                _require(0 < len(name.encode()) <= MAX_NAME_BYTES, f"a name has 1 to {MAX_NAME_BYTES} bytes")
+                _check_table(table)
+
+
+def check_claim(claim: "Claim") -> None:
+    rows = [cell.entry.row for cell in claim.cells]
+    if claim.kind in ("least", "greatest"):
+        is_contest = claim.winner in rows and len(set(rows)) == len(rows) > 1
+        _require(is_contest, f"it needs one cell of the winner and of each rival, not {rows}")
+    else:
+        count = 1 if claim.kind in ("at_most", "at_least") else 2
+        _require(len(rows) == count and not claim.winner, f"{claim.kind} takes {count} cell(s) and no winner")
+    if claim.convert:
+        with at("convert"):
+            calculate(claim.convert, {"of": 1})
+
+
+def _require(condition: bool, problem: str) -> None:
+    if not condition:
+        raise ValueError(problem)
+
+
+def _check_table(table: "Table") -> None:
+    _require(all([table.row_headings, table.columns, table.rows]), "it needs row_headings, columns and rows")
+    for number, row in enumerate(table.rows, 1):
+        with at(f"rows[{number}]"):
+            _require(len(row.labels) == len(table.row_headings), "it needs a label for each of row_headings")
+            _require(len(row.cells) == len(table.columns), "it needs a cell or null for each column")
+            _require(table.plot_over != "row" or _is_size(row.labels[0], 0), "a plot needs a number as its label")
+    shown = {position for row in table.rows for position in row.cells if position is not None}
+    _require(shown <= set(range(len(table.cells))), f"a row has a cell outside the table's {len(table.cells)}")
+    _require(0 < len(shown) == len(table.cells), "it needs cells, and each of them in a row")
+    for number, cell in enumerate(table.cells, 1):
+        with at(f"cells[{number}]"):
+            _check_cell(cell)
+            if table.plot_over and table.plot_over != "row":
+                _require(_is_size(getattr(cell.entry, table.plot_over), 1), f"a plot needs a {table.plot_over} above 0")
+    for number, claim in enumerate(table.claims, 1):
+        with at(f"claims[{number}]"):
+            check_claim(claim)
+            for cell in claim.cells:
+                _check_cell(cell)
+
+
+def _is_size(text: str, least: int) -> bool:
+    return bool(re.fullmatch(r"[0-9]{1,19}", text)) and least <= int(text) <= MAX_SIZE
+
+
+def _check_cell(cell: "Cell") -> None:
+    entry = cell.entry
+    for phase, metric in ((entry.phase, entry.metric), (cell.phase, cell.metric)):
+        _check_reading(phase, metric, entry.unit)
+    is_number = re.fullmatch(r"([0-9]{1,20}(\.[0-9]{1,20})?)?", entry.value)
+    _require(bool(is_number), f"the published figure {entry.value!r} is not a number")
+    for size in (entry.server_size, entry.client_size):
+        _require(not size or _is_size(size, 0), f"{size!r} is not a size")
+    for case in cell.cases:
+        sizes, threads = (case.server_size, case.client_size), (case.server_threads, case.client_threads)
+        _require(min(sizes) >= 0 and max(sizes) <= MAX_SIZE, f"a case's sizes must be from 0 to {MAX_SIZE}")
+        _require(min(threads) > 0, "a case needs at least one thread for each party")
+    if cell.fit:
+        fitted = [*(getattr(case, cell.fit.over) for case in cell.cases), cell.fit.size]
+        is_rising = len(cell.cases) >= 3 and fitted[0] > 0 and fitted == sorted(set(fitted))
+        _require(is_rising, "a fit needs three or more cases of rising size, above 0 and under its own")
+    elif not (cell.unrun or cell.parts):
+        _require(len(cell.cases) == 1, "a cell without a fit needs one case")
+    for number, part in enumerate(cell.parts, 1):
+        with at(f"parts[{number}]"):
+            _require(part.entry.unit == entry.unit, f"its unit is not that of the sum, {entry.unit}")
+            _check_cell(part)
+
+
+def _check_reading(phase: str, metric: str, unit: str) -> None:
+    if metric not in METRICS:
+        raise ValueError(str(unknown_name("metric", metric, METRICS)))
+    _require(set(split_phases(phase)) <= set(PHASES), f"unknown phase {phase!r}")
+    _require(bool(phase) or not METRICS[metric].per_phase, f"the metric {metric} needs a phase")
+    _require(unit in UNITS[METRICS[metric].dimension], f"{unit!r} is not a unit of {metric}")
