@@ -48,6 +48,7 @@ def test_no_fit_goes_through_two_machines(findings):
 def test_times_are_compared_only_under_one_shaper(make_record):
     records = [make_record(task.case, task.repeat) for task in PLAN.tasks]
     for record in records:
+        record.client = record.client.model_copy(update={"is_phone": True})
         if record.shaper and record.protocol == "gc-aes":
             record.shaper = "tc"
     mixed = analyse(Results(records, PLAN.manifest))

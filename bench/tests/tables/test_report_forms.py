@@ -102,7 +102,7 @@ def test_every_form_says_who_transcribed_the_published_figures(paper):
 
 def test_the_page_opens_with_a_summary_and_one_plot(paper):
     opening = text(paper / "report.html").partition('<section id="claims">')[0]
-    assert "Kales et al., USENIX Security 2019" in opening
+    assert "Kales et al." in opening
     assert "not tested: 11" in opening
     assert opening.count("<img") == 1
 

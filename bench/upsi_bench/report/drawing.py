@@ -32,10 +32,12 @@ def plain(text: str) -> str:
     return POWER.sub(lambda power: power[1].translate(SUPERSCRIPTS), text).replace("$", r"\$")
 
 
-def finish(figure: Figure, name: str, title: str, caption: str, values: Sequence[Value], warning: str) -> Drawing:
+def finish(
+    figure: Figure, name: str, title: str, caption: str, values: Sequence[Value], warning: str, with_links: bool = True
+) -> Drawing:
     """The warning, the links and the flags go into the picture itself, so that they travel with the file."""
     flags = sorted({flag for value in values for flag in value.flags})
-    if small_print := " ".join(filter(None, [warning, links_note(values), *map(flag_text, flags)])):
+    if small_print := " ".join(filter(None, [warning, links_note(values) * with_links, *map(flag_text, flags)])):
         figure.supxlabel(plain(textwrap.fill(small_print, 170)), x=0.005, ha="left", fontsize=7.5, color=GREY)
     pdf, svg = io.BytesIO(), io.BytesIO()
     figure.savefig(pdf, format="pdf", metadata={"Title": f"{title}. {warning}".strip(), "CreationDate": None})

@@ -66,18 +66,18 @@ def against_published(findings: Findings, warning: str) -> list[Drawing]:
         )
         table = Table(name="against-published", title="Ours against published", caption=caption)
         if values:
-            drawings.append(_draw(plot, Filled(table, values, client), f"{warning} {TRANSCRIBED}"))
+            drawings.append(_draw(plot, Filled(table, values, client), f"{warning} {TRANSCRIBED}", with_links=False))
     return drawings
 
 
-def _draw(plot: Callable[[Filled], Figure], filled: Filled, warning: str) -> Drawing:
+def _draw(plot: Callable[[Filled], Figure], filled: Filled, warning: str, with_links: bool = True) -> Drawing:
     table, client = filled.table, filled.client
     name = "-".join(filter(None, [table.name, client.name]))
     title = f"{table.title}, on {client.label}" if client.label else table.title
     with matplotlib.style.context(STYLE, after_reset=True):
         figure = plot(filled)
         small_print = f"{warning} Client: {client.label}." if client.label else warning
-        return finish(figure, name, title, table.caption, filled.values, small_print.strip())
+        return finish(figure, name, title, table.caption, filled.values, small_print.strip(), with_links)
 
 
 def _dimension(value: Value) -> str:

@@ -1,6 +1,5 @@
 """What the report says first about each paper."""
 
-import statistics
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -11,7 +10,6 @@ from upsi_bench.analysis.claims import Outcome
 from upsi_bench.analysis.findings import Findings
 from upsi_bench.analysis.values import Value
 from upsi_bench.report.prose import short_citation
-from upsi_bench.report.view import ratio_text
 from upsi_bench.tables.catalogue import paper_of
 from upsi_bench.tables.metrics import METRICS, Dimension
 
@@ -19,7 +17,8 @@ from upsi_bench.tables.metrics import METRICS, Dimension
 @dataclass(frozen=True)
 class Summary:
     key: str
-    citation: str
+    authors: str
+    venue: str
     subject: str
     # How many of its claims have each verdict.
     verdicts: Mapping[Outcome, int]
@@ -34,14 +33,16 @@ def summaries(findings: Findings) -> list[Summary]:
 def _summary(key: str, findings: Findings) -> Summary:
     paper = findings.papers[key]
     counts = Counter(verdict.outcome for table, verdict in findings.verdicts if paper_of(table.name) == key)
-    values = [value for value in findings.values if paper_of(value.cell.entry.table) == key and value.ratio]
+    values = [value for value in findings.values if paper_of(value.cell.entry.table) == key]
+    values = [value for value in values if value.ours and value.cell.entry.value and not value.cell.substitute]
 
     def of(dimension: Dimension) -> list[Value]:
         return [value for value in values if METRICS[value.cell.metric].dimension == dimension]
 
     return Summary(
         key=key,
-        citation=f"{short_citation(paper)}, {paper.venue}",
+        authors=short_citation(paper),
+        venue=paper.venue,
         subject=paper.summary,
         verdicts={outcome: counts[outcome] for outcome in get_args(Outcome) if counts[outcome]},
         found=" ".join([*_sizes(of("bytes")), *_times(of("time"))]),
@@ -60,12 +61,8 @@ def _sizes(values: Sequence[Value]) -> list[str]:
 
 
 def _times(values: Sequence[Value]) -> list[str]:
-    ratios = [value.ratio for value in values if value.ratio and "not-a-phone" not in value.flags]
-    sentences = []
-    if ratios:
-        sentences.append(f"The median of {len(ratios)} times is {ratio_text(statistics.median(ratios))} the paper's.")
-    if len(ratios) < len(values):
-        sentences.append(
-            f"For {len(values) - len(ratios)}{' more' if ratios else ' times'}, only the paper had a phone."
-        )
-    return sentences
+    """Times from other code on other machines have no summary that would be fair to either."""
+    times = {value.cell.entry for value in values}
+    comparable = {value.cell.entry for value in values if "not-a-phone" not in value.flags}
+    lacking = len(times - comparable)
+    return [f"For {lacking} of {len(times)} times, only the paper's client was a phone."] if lacking else []
