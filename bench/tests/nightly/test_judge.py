@@ -52,6 +52,48 @@ def test_a_slow_server_setup_shows_though_the_total_is_the_same(timed):
     assert (outcome.verdict, outcome.measure) == ("slower", "server_setup")
 
 
+def with_phase(timed, name, seconds, factor):
+    """Two records of about 1 s in all, of which the newer has one phase that takes `factor` times as long."""
+    records = timed(noisy(1)), timed(noisy(1 + seconds * (factor - 1) * (name != "server_setup"), seed=1))
+    for seed, (record, level) in enumerate(zip(records, (seconds, seconds * factor), strict=True)):
+        record.phases[name].seconds = noisy(level, noise=0.03, seed=2 + seed)
+    return records
+
+
+@pytest.mark.parametrize(
+    ("name", "seconds", "factor", "verdict"),
+    [
+        ("online", 0.002, 1.5, "slower"),
+        ("online", 0.002, 1.15, "same"),
+        ("online", 0.0005, 1.5, "same"),
+        ("base", 0.02, 0.6, "faster"),
+        ("setup", 0.1, 1.15, "slower"),
+        ("setup", 0.1, 1.05, "same"),
+        ("server_setup", 0.002, 1.5, "slower"),
+    ],
+)
+def test_each_phase_that_is_long_enough_is_gated_with_its_margin(timed, name, seconds, factor, verdict):
+    outcome = judge("", *with_phase(timed, name, seconds, factor), cases=70)
+    assert (outcome.verdict, outcome.measure) == (verdict, "total" if verdict == "same" else name)
+
+
+def test_a_large_doubt_about_the_total_is_not_hidden_by_a_wider_interval_of_a_short_phase(timed):
+    old, new = timed(noisy(1, 10, 0.3)), timed(noisy(1, 10, 0.3))
+    old.phases["online"].seconds = new.phases["online"].seconds = noisy(0.002, 10, 0.7)
+    outcome = judge("", old, new, 1)
+    assert (outcome.verdict, outcome.measure, outcome.is_tolerable) == ("inconclusive", "total", False)
+    old.total.seconds = new.total.seconds = noisy(1, 10)
+    short = judge("", old, new, 1)
+    assert (short.verdict, short.measure, short.is_tolerable) == ("inconclusive", "online", True)
+    assert short.ci_high > outcome.ci_high
+
+
+def test_the_times_of_a_disturbed_record_are_not_compared(timed):
+    outcome = judge("", timed(noisy(1)), timed(noisy(2), flags=["disturbed"]), 1)
+    assert (outcome.verdict, outcome.ratio) == ("inconclusive", None)
+    assert "flagged disturbed" in outcome.note
+
+
 @pytest.mark.parametrize("key", ["to_client", "to_server", "between_servers", "rounds"])
 def test_one_more_in_one_sample_is_a_regression_whatever_the_time(timed, key):
     old, new = timed(noisy(1)), timed(noisy(0.5))

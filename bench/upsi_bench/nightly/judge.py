@@ -6,14 +6,20 @@ from dataclasses import dataclass, replace
 from statistics import median
 from typing import Literal
 
+from upsi_bench.analysis.links import link_text
 from upsi_bench.nightly.ratios import log_ratio
 from upsi_bench.record import Record
+from upsi_bench.tables.metrics import CLIENT_PHASES
 
 # The worst first. `new` is a case that only the newer build has.
 Verdict = Literal["failed", "slower", "inconclusive", "faster", "same", "new"]
 VERDICTS: tuple[Verdict, ...] = ("failed", "slower", "inconclusive", "faster", "same", "new")
 
-LEAST_EFFECT = 1.04
+# The least change that counts: of the total and of a phase outside it; of a phase inside it, which the total covers as
+# well; and of a short phase, whose samples vary by about 20%.
+LEAST_EFFECT, PART_EFFECT, SHORT_EFFECT = 1.04, 1.10, 1.25
+# For each, the slowdown that an inconclusive time must rule out if its night is to move the base.
+_TOLERATED = {LEAST_EFFECT: 1.10, PART_EFFECT: 1.25, SHORT_EFFECT: 1.50}
 # For a false `slower` or `faster` anywhere in a run, and for a false `same` of each time.
 ERROR_RATE = 0.05
 # How much a size that is random may grow.
@@ -23,8 +29,10 @@ COUNTS |= {"between_servers": "bytes between the servers", "rounds": "rounds"}
 # Records that share a value under this key were taken in turns, so their samples pair up.
 PAIRING_KEY = "interleaved"
 
-# A phase outside the total that is shorter than this measures the scheduler.
-_LEAST_SECONDS = 0.005
+# A phase that is shorter than this measures the scheduler.
+LEAST_SECONDS = 0.001
+# Under these a phase is short: one inside the total, and one outside it.
+_SHORT_PART_SECONDS, _SHORT_SECONDS = 0.05, 0.005
 _HARDWARE = ("target", "cpu", "cores", "code_path", "emulated", "model", "fingerprint", "pinned_cores")
 # Past this an interval says nothing, and its bound would overflow.
 _LARGEST_LOG = 50.0
@@ -41,6 +49,8 @@ class Outcome:
     ci_low: float | None = None
     ci_high: float | None = None
     confidence: float | None = None
+    # The least change of that time that counts, as a ratio.
+    least_effect: float = LEAST_EFFECT
     samples: int = 0
     paired: bool = False
     # It sends more bytes, or takes more rounds.
@@ -49,6 +59,11 @@ class Outcome:
     against: str | None = None
     culprits: tuple[str, ...] = ()
 
+    @property
+    def is_tolerable(self) -> bool:
+        """Whether the interval rules out a large slowdown."""
+        return self.ci_high is not None and self.ci_high < _TOLERATED[self.least_effect]
+
 
 def exit_code(outcomes: Iterable[Outcome]) -> int:
     verdicts = {outcome.verdict for outcome in outcomes}
@@ -56,8 +71,10 @@ def exit_code(outcomes: Iterable[Outcome]) -> int:
 
 
 def times_of(record: Record) -> dict[str, list[float]]:
-    apart = {name: phase.seconds for name, phase in record.phases.items() if name in ("server_setup", "update")}
-    return {"total": record.total.seconds} | {name: seconds for name, seconds in apart.items() if seconds}
+    """Streamed phases have no times of their own."""
+    return {"total": record.total.seconds} | {
+        name: each.seconds for name, each in record.phases.items() if each.seconds
+    }
 
 
 def flaw(record: Record) -> str | None:
@@ -118,30 +135,45 @@ def _incomparable(old: Record, new: Record) -> str | None:
     if old.shaper != new.shaper:
         return f"the shaper was {old.shaper} and is {new.shaper}"
     if old.link.asked != new.link.asked:
-        return f"the link {new.link.name} has other figures"
-    flagged = {"throttled", "off-link"} & {*old.flags, *new.flags}
+        return f"the link has other figures: {' and '.join(link_text(each.link.name, [each]) for each in (old, new))}"
+    flagged = {"throttled", "off-link", "disturbed"} & {*old.flags, *new.flags}
     return f"a record is flagged {min(flagged)}" if flagged else None
 
 
 def _judge_times(blank: Outcome, old: Record, new: Record, cases: int, looks: int) -> Outcome:
     before, after = times_of(old), times_of(new)
-    gated = [
-        name
-        for name in before
-        if name == "total"
-        or (min(before[name] + after[name]) > 0 and max(median(before[name]), median(after[name])) >= _LEAST_SECONDS)
-    ]
+    gated = {name: effect for name in before if (effect := _least_effect(name, before[name], after[name]))}
     outcomes = [
-        _judge_time(replace(blank, measure=name), before[name], after[name], cases * len(gated), looks)
-        for name in gated
+        _judge_time(
+            replace(blank, measure=name, least_effect=effect), before[name], after[name], cases * len(gated), looks
+        )
+        for name, effect in gated.items()
     ]
-    return min(outcomes, key=lambda each: (VERDICTS.index(each.verdict), -(each.ci_high or 0)))
+    return min(outcomes, key=_severity)
+
+
+def _least_effect(name: str, old: list[float], new: list[float]) -> float | None:
+    """None for a phase that is too short to time."""
+    if name == "total":
+        return LEAST_EFFECT
+    seconds = max(median(old), median(new))
+    if min(old + new) <= 0 or seconds < LEAST_SECONDS:
+        return None
+    if name in CLIENT_PHASES:
+        return SHORT_EFFECT if seconds < _SHORT_PART_SECONDS else PART_EFFECT
+    return SHORT_EFFECT if seconds < _SHORT_SECONDS else LEAST_EFFECT
+
+
+def _severity(outcome: Outcome) -> tuple[int, float, bool, float]:
+    """The least is the worst. Where no time has changed, the one with the narrowest margin stands for the case."""
+    margin = outcome.least_effect if outcome.verdict == "same" or not outcome.ci_high else 0
+    return VERDICTS.index(outcome.verdict), margin, outcome.is_tolerable, -(outcome.ci_high or 0)
 
 
 def _judge_time(blank: Outcome, old: list[float], new: list[float], times: int, looks: int) -> Outcome:
     if blank.samples < 2:
         return replace(blank, ratio=median(new) / median(old), note="one sample says nothing of its error")
-    ratio, margin = log_ratio(old, new, blank.paired), math.log(LEAST_EFFECT)
+    ratio, margin = log_ratio(old, new, blank.paired), math.log(blank.least_effect)
     # `same` is two one-sided tests. A run is the same only if each time is, so those need no correction for others.
     verdict: Verdict = "same"
     tail = ERROR_RATE / looks

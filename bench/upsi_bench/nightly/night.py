@@ -18,7 +18,7 @@ from upsi_bench.nightly import history
 from upsi_bench.nightly.bisect import bisect
 from upsi_bench.nightly.builds import BuildError, Commit, Repository
 from upsi_bench.nightly.duel import HEAD, Contest, duel
-from upsi_bench.nightly.judge import VERDICTS, Outcome, exit_code, flaw, times_of
+from upsi_bench.nightly.judge import LEAST_SECONDS, VERDICTS, Outcome, exit_code, flaw, times_of
 from upsi_bench.nightly.micro import micro_place
 from upsi_bench.nightly.series import micro_cases, new_series
 from upsi_bench.nightly.stations import Place, Stations
@@ -27,12 +27,11 @@ from upsi_bench.nightly.summary import Summary
 from upsi_bench.runner.targets import AUTO
 from upsi_bench.runner.testbed import Setup
 from upsi_bench.store import save_record
+from upsi_bench.tables.metrics import CLIENT_PHASES
 from upsi_bench.terminal import say
 
 # Of the time limit: what is kept for the second run, and what each step of a bisection may take on top.
 _CONFIRMING_SHARE = 0.15
-# An inconclusive night still moves the base if no interval reaches this. The pinned baseline keeps what slips through.
-_TOLERATED_DOUBT = 1.10
 _KEPT_RUNS = 30
 
 
@@ -105,8 +104,8 @@ def run_night(plan: Plan, out: Path, store: Path) -> Summary:
 
 
 def has_passed(outcomes: Sequence[Outcome]) -> bool:
-    doubts = [each.ci_high or _TOLERATED_DOUBT for each in outcomes if each.verdict == "inconclusive"]
-    return exit_code(outcomes) != 1 and max(doubts, default=1) < _TOLERATED_DOUBT
+    """An inconclusive night passes if its doubts are small. The pinned baseline catches the steps that add up."""
+    return exit_code(outcomes) != 1 and all(each.is_tolerable for each in outcomes if each.verdict == "inconclusive")
 
 
 class _Night:
@@ -223,5 +222,5 @@ def _rows(contest: Contest, outcomes: Sequence[Outcome]) -> list[history.Row]:
             pinned_ratio=ratios.get(("pinned", measure)),
         )
         for measure, seconds in times_of(record).items()
-        if median(seconds) > 0
+        if median(seconds) > (LEAST_SECONDS if measure in CLIENT_PHASES else 0)
     ]
