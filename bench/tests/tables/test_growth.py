@@ -1,11 +1,10 @@
-"""Fits by other laws than a straight line, sums of parts, bounds and crossovers."""
+"""Fits by other laws than a straight line, sums of parts, and bounds."""
 
 import math
 
 import pytest
 
 from upsi_bench.analysis.claims import judge
-from upsi_bench.analysis.crossovers import crossings
 from upsi_bench.analysis.results import Results
 from upsi_bench.analysis.values import evaluate
 from upsi_bench.case import Case
@@ -59,10 +58,3 @@ def test_an_extrapolated_time_shows_no_bound(make_record):
     results = Results([make_record(case) for case in cell.cases], Manifest(version=VERSION, scale="quick"))
     verdict = judge(Claim(kind="at_most", text="", cells=[cell], expected=1e9), results)
     assert (verdict.outcome, "caches" in verdict.reason) == ("undecided", True)
-
-
-def test_lines_cross_where_they_are_equal():
-    rising, level = [(4**k, 4.0**k) for k in range(5)], [(4**k, 32.0) for k in range(5)]
-    assert crossings(rising, level) == [(pytest.approx(32), pytest.approx(32), False)]
-    assert crossings(level, rising)[0][2]
-    assert crossings(rising[:3], level) == []

@@ -62,7 +62,7 @@ def test_cells_csv_is_the_published_file_with_our_columns_added(paper):
         header, *rows = csv.reader(file)
     cells = read_cells(paper)
     ours = ["ours", "ci_low", "ci_high", "n", "status", "flags", "ratio", "client", "server", "shaper", "records"]
-    assert list(cells[0]) == [*header, *ours, "note"]
+    assert list(cells[0]) == [*header, *ours, "note", "per"]
     assert sorted([cell[key] for key in header] for cell in cells) == sorted(r for r in rows if "kales19/" in r[0])
 
 

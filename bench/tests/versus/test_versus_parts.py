@@ -75,6 +75,12 @@ def test_the_verdict_owns_up_to_a_wrong_winner_and_a_busy_machine():
     assert "took 3.0 times their CPU time" in busy.verdict()
 
 
+@pytest.mark.parametrize(("computed", "is_too_low"), [((0.5, 0.7), True), ((1.36, 1.1), False), ((1.36, 0.9), False)])
+def test_the_model_is_called_too_low_only_where_its_errors_say_so(computed, is_too_low):
+    checks = [Check(SimpleNamespace(link="lte"), None, "total", seconds, 1) for seconds in computed]
+    assert ("too low" in Forecast(dict.fromkeys("ab"), checks, stretch=3).verdict()) == is_too_low
+
+
 def test_the_map_changes_hands_where_the_saved_bytes_pay_for_the_work():
     costs = {"talkative": PhaseCost(0, 12.5e6, 0, 1), "busy": PhaseCost(1, 0, 0, 1)}
     grid = Forecast({name: Model({"online": cost}, False) for name, cost in costs.items()}, []).grid("total")

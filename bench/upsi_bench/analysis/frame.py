@@ -29,7 +29,8 @@ def _row(value: Value) -> dict[str, object]:
         "server": _joined(record.server.target for record in value.records),
         "shaper": _joined(record.shaper for record in value.records if record.shaper),
         "records": _joined(record.id for record in value.records),
-        "note": " ".join([value.note, *remarks]).strip(),
+        "note": " ".join(filter(None, [value.note, *remarks, value.link and f"Link: {value.link}."])),
+        "per": value.cell.per,
     }
 
 

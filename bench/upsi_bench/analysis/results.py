@@ -6,11 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from upsi_bench.analysis.copies import without_copies
 from upsi_bench.case import Case, Scale
 from upsi_bench.errors import UsageError
 from upsi_bench.record import Party, Record
 from upsi_bench.store import load_records
 from upsi_bench.tables.manifest import Manifest, load_manifest
+from upsi_bench.tables.upgrade import fill_in_per
 
 
 @dataclass(frozen=True)
@@ -80,8 +82,7 @@ def require_poolable(records: Sequence[Record]) -> None:
 
 def load_results(folders: Sequence[Path]) -> Results:
     """Raises UsageError for a folder without results, and for folders whose samples must not be pooled."""
-    # Keyed by content, so that a folder given twice, or beside its copy, counts once.
-    records: dict[str, Record] = {}
+    records: list[Record] = []
     joined: Manifest | None = None
     for folder in folders:
         if not folder.is_dir():
@@ -89,12 +90,14 @@ def load_results(folders: Sequence[Path]) -> Results:
         found, manifest = load_records(folder), load_manifest(folder)
         if not found and manifest is None:
             raise UsageError(f"{folder} holds no results: it has neither records/ nor manifest.json")
-        records |= {record.model_dump_json(): record for record in found}
+        records += found
+        if manifest:
+            fill_in_per(manifest)
         if joined and manifest:
             _require_one("scales", [joined.scale, manifest.scale])
             manifest = joined.joined(manifest)
         joined = manifest or joined
-    return Results(sorted(records.values(), key=lambda record: (record.created, record.id)), joined)
+    return Results(sorted(without_copies(records), key=lambda record: (record.created, record.id)), joined)
 
 
 def is_phone(record: Record) -> bool:

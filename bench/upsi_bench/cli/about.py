@@ -52,10 +52,11 @@ def list_names(as_json: options.Json = False, plugin: options.Plugins = None) ->
         title: [row for part in catalogue.parts(axis).values() for row in _part_rows(part)]
         for axis, title in _AXES.items()
     }
+    figures = {name: f"{p.down_mbit:g}/{p.up_mbit:g}/{p.rtt_ms:g}" for name, p in named_links().items()}
     sections["Links (down and up in Mbit/s, round trip in ms)"] = [
         ["none", "bare loopback (default)", ""],
-        *([name, f"{p.down_mbit:g}/{p.up_mbit:g}/{p.rtt_ms:g}", p.note] for name, p in named_links().items()),
-        *([alias, f"the same as {name}", ""] for alias, name in ALIASES.items()),
+        *([name, figures[name], profile.note] for name, profile in named_links().items()),
+        *([alias, figures[name], f"the same as {name}"] for alias, name in ALIASES.items()),
     ]
     sections["Tables"] = [[name, title] for name, title in available().items()]
     for title, rows in sections.items():

@@ -46,7 +46,10 @@ def check(
         verdict = {"flags": ["off-link"] if link.off_link else [], "note": link.note}
         output.print_json({"link": name, "shaper": link.shaper, **asdict(probed), **figures, **verdict})
     else:
-        print(f"{name}, " + (f"shaped by {link.shaper}" if link.shaper else "unshaped"))
+        print(
+            f"{profile.describe(name) if profile else name}, "
+            + (f"shaped by {link.shaper}" if link.shaper else "unshaped")
+        )
         rows = {"asked": profile, "measured": probed, "unshaped": unshaped if link.shaper else None}
         table = [[label, *(f"{n:g}" for n in _figures(row).values())] for label, row in rows.items() if row]
         output.print_table([["", "down Mbit/s", "up Mbit/s", "RTT ms"], *table], numbers=range(1, 4))

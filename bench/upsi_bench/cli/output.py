@@ -47,8 +47,12 @@ def print_estimate(estimate: "Estimate | FarmEstimate", as_json: bool) -> None:
 
 
 def print_record(record: "Record", title: str) -> None:
+    from upsi_bench.analysis.links import link_text
+
     samples = len(record.total.seconds)
     print(title + (f" (medians of {samples} samples)" if samples > 1 else ""))
+    if record.link.asked:
+        print(f"Link: {link_text(record.case.link, [record])}")
     rows = [["phase", "seconds", "client CPU", "server CPU", "to client", "to server"]]
     rows += [[name, *_cells(phase)] for name, phase in record.phases.items()]
     total = _cells(record.stream) if record.stream else [f"{median(record.total.seconds):.4f}", "", "", "", ""]

@@ -1,10 +1,18 @@
 """One table from those of several clients: side by side for the page, or one under the other for print."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from upsi_bench.analysis.findings import Filled
 from upsi_bench.analysis.values import Value
 from upsi_bench.tables.manifest import Heading, Row
+
+
+@dataclass(frozen=True)
+class Joined(Filled):
+    """The tables of several clients as one."""
+
+    by_client: Sequence[Filled] = ()
 
 
 def side_by_side(by_client: Sequence[Filled]) -> Filled:
@@ -59,4 +67,5 @@ def _moved(position: int | None, number: int, by_client: Sequence[Filled]) -> in
 
 def _joined(by_client: Sequence[Filled], **changes: object) -> Filled:
     values = [value for filled in by_client for value in filled.values]
-    return Filled(by_client[0].table.model_copy(update=changes | {"cells": [value.cell for value in values]}), values)
+    table = by_client[0].table.model_copy(update=changes | {"cells": [value.cell for value in values]})
+    return Joined(table, values, by_client=by_client)

@@ -2,7 +2,6 @@
 
 import itertools
 import math
-from collections.abc import Sequence
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -10,38 +9,36 @@ from matplotlib.lines import Line2D
 
 from upsi_bench.analysis.crossovers import crossovers
 from upsi_bench.analysis.findings import Filled
-from upsi_bench.analysis.values import Value
+from upsi_bench.analysis.lines import Line, lines_of, size_heading
 from upsi_bench.report.drawing import COLOURS, GREY, WIDTH_INCHES, plain
 from upsi_bench.sizes import format_size
 
 MARKERS = "os^Dv"
+# About as many as fit the width of a figure.
+LEGEND_CHARACTERS = 150
 
 
 def curves(filled: Filled) -> Figure:
-    """A panel for each column group, and in it a line for each column. Equal labels share a colour."""
-    table = filled.table
-    labels = dict.fromkeys(column.label for column in table.columns)
+    """A panel for each column group or unit, with its lines. Equal labels share a style."""
+    table, lines, crossed = filled.table, lines_of(filled), crossovers(filled)
+    labels = dict.fromkeys(line.label for line in lines)
     styles = dict(zip(labels, zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS)), strict=False))
-    panels = [list(run) for _, run in itertools.groupby(range(len(table.columns)), lambda i: table.columns[i].group)]
+    panels = dict.fromkeys(line.panel for line in lines)
     figure = Figure(figsize=(WIDTH_INCHES, 3.5), layout="constrained")
-    sizes = sorted({_size(filled, value) for value in filled.values})
-    crossed = crossovers(filled)
-    for axes, columns in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
+    sizes = sorted({size for line in lines for size, _ in line.points})
+    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
         zeros = []
-        for index in columns:
-            values = [filled.values[at] for row in table.rows if (at := row.cells[index]) is not None]
-            label = table.columns[index].label
-            _curve(axes, filled, values, *styles[label])
-            zeros += [label] * all(value.ours and not value.ours.mean for value in values)
-        group = table.columns[columns[0]].group
-        if here := [each for each in crossed if each.group == group]:
+        for line in (line for line in lines if line.panel == panel):
+            _curve(axes, line, *styles[line.label])
+            zeros += [line.label] * all(value.ours and not value.ours.mean for _, value in line.points)
+        if here := [each for each in crossed if each.panel == panel]:
             axes.plot([each.size for each in here], [each.value for each in here], "kx", markersize=5)
         if table.plot_over != "row":
             axes.set_xscale("log", base=2)
             axes.set_xticks(sizes, [plain(_power(size)) for size in sizes])
             if axes.lines:
                 axes.set_yscale("log")
-        axes.set(xlabel=plain(table.row_headings[0]), ylabel=plain(group))
+        axes.set(xlabel=plain(size_heading(filled)), ylabel=plain(panel))
         if zeros:
             axes.set_title(plain(f"Zero, and not drawn: {', '.join(zeros)}"), loc="left", fontsize=7.5, color=GREY)
         axes.minorticks_off()
@@ -51,15 +48,9 @@ def curves(filled: Filled) -> Figure:
         keys.append(_key("extrapolated", color=GREY, marker="o", markerfacecolor="white", linestyle=":"))
     if crossed:
         keys.append(_key("crossover", color="black", marker="x", linestyle=""))
-    figure.legend(handles=keys, loc="outside upper right", ncols=min(len(keys), 7))
+    columns = max(LEGEND_CHARACTERS // (max(map(len, labels)) + 8), 1)
+    figure.legend(handles=keys, loc="outside upper right", ncols=min(len(keys), columns))
     return figure
-
-
-def _size(filled: Filled, value: Value) -> int:
-    if filled.table.plot_over == "row":
-        position = next(at for at, other in enumerate(filled.values) if other is value)
-        return next(int(row.labels[0]) for row in filled.table.rows if position in row.cells)
-    return int(getattr(value.cell.entry, filled.table.plot_over or ""))
 
 
 def _power(size: int) -> str:
@@ -72,13 +63,11 @@ def _key(label: str, **style: str) -> Line2D:
     return key
 
 
-def _curve(axes: Axes, filled: Filled, values: Sequence[Value], colour: str, marker: str) -> None:
+def _curve(axes: Axes, line: Line, colour: str, marker: str) -> None:
     """A dotted line with open marks through all points, and a solid one over those that were measured."""
-    points = sorted(
-        (_size(filled, value), value.ours.mean, value.status) for value in values if value.ours and value.ours.mean
-    )
+    points = [(size, value.ours.mean, value.status) for size, value in line.points if value.ours and value.ours.mean]
     measured = [point for point in points if point[2] == "measured"]
-    for drawn, line, fill in ((points, ":", "white"), (measured, "-", colour)):
+    for drawn, dashes, fill in ((points, ":", "white"), (measured, "-", colour)):
         if drawn:
             x, y, _ = zip(*drawn, strict=True)
-            axes.plot(x, y, line, color=colour, marker=marker, markerfacecolor=fill, markersize=4, linewidth=1.2)
+            axes.plot(x, y, dashes, color=colour, marker=marker, markerfacecolor=fill, markersize=4, linewidth=1.2)

@@ -2,6 +2,7 @@
 
 from upsi_bench.analysis.findings import Findings
 from upsi_bench.analysis.frame import cells_frame
+from upsi_bench.report.prose import TRANSCRIBED
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
@@ -9,6 +10,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def cells_csv(findings: Findings, warning: str) -> str:
     frame = cells_frame(findings)
     frame["note"] = (warning + " " + frame["note"]).str.strip()
+    frame.loc[frame["value"] != "", "note"] = (frame["note"] + " " + TRANSCRIBED).str.strip()
     for column in frame.select_dtypes(exclude="number"):
         frame[column] = frame[column].map(as_text)
     return frame.to_csv(index=False, float_format="%.12g", lineterminator="\n")

@@ -4,16 +4,19 @@ import itertools
 import math
 import re
 import string
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 
 from upsi_bench.analysis.crossovers import crossovers
 from upsi_bench.analysis.estimate import CONFIDENCE, Estimate
 from upsi_bench.analysis.findings import Filled
-from upsi_bench.analysis.values import Value
-from upsi_bench.report.prose import flag_mark, flag_text
+from upsi_bench.analysis.values import Value, links_note
+from upsi_bench.report.arrange import Joined
+from upsi_bench.report.prose import TRANSCRIBED, flag_mark, flag_text
+from upsi_bench.sizes import format_size
 from upsi_bench.tables.manifest import Heading, Paper, Table
 from upsi_bench.tables.metrics import METRICS
+from upsi_bench.tables.upgrade import names_per
 
 # A size such as 2^20, for the forms that can raise the exponent.
 POWER = re.compile(r"(?<=\w)\^(-?\d+)")
@@ -177,23 +180,44 @@ def _methods(filled: Filled) -> list[tuple[str, str]]:
     return [(cells, note) for cells, note in methods if note and note not in footnotes]
 
 
+def _unnamed_per(table: Table) -> set[int]:
+    """The positions of the cells that give the cost of one item, under a heading that does not say so."""
+    return {
+        at
+        for row in table.rows
+        for heading, at in zip(table.columns, row.cells, strict=True)
+        if at is not None and (per := table.cells[at].per) and not names_per(heading, per)
+    }
+
+
+def _crossovers(filled: Filled) -> Iterator[str]:
+    for own in filled.by_client if isinstance(filled, Joined) else [filled]:
+        where = f" on {own.client.label}" if own.client.label else ""
+        for each in crossovers(own):
+            sizes = " and ".join(map(format_size, each.between))
+            yield f"{each.panel}{where}: {each.lower} goes under {each.higher} between {sizes}."
+
+
 def table_view(filled: Filled, paper: Paper | None) -> TableView:
     table, values = filled.table, filled.values
     letters = dict(zip(dict.fromkeys(text for value in values for text in _remarks(value)), _letters(), strict=False))
     cells = [_cell_view(value, letters) for value in values]
+    for at in _unnamed_per(table):
+        if values[at].ours:
+            cells[at] = replace(cells[at], ours=f"{cells[at].ours} per {values[at].cell.per}")
     flags = sorted({flag for value in values for flag in value.flags})
     footnotes = [(flag_mark(flag), flag_text(flag)) for flag in flags]
     if any(value.status == "extrapolated" for value in values):
         footnotes.insert(0, ("≈", "extrapolated from smaller measured sizes. All other values of ours are measured."))
     footnotes += [(letter, text) for text, letter in letters.items()]
     footnotes += [("", note) for note in dict.fromkeys(value.cell.note for value in values if value.ours) if note]
-    footnotes += [
-        ("×", f"{each.group}: {each.lower} goes under {each.higher} at about 2^{math.log2(each.size):.0f}.")
-        for each in crossovers(filled)
-    ]
+    footnotes += [("×", text) for text in _crossovers(filled)]
+    if links := links_note(values):
+        footnotes.append(("", links))
     key = "Each cell gives our value"
     key += f" with its {CONFIDENCE:.0%} interval" if any(cell.spread for cell in cells) else ""
-    key += ", then the paper's figure and the ratio of ours to it." if any(cell.published for cell in cells) else "."
+    is_published = any(cell.published for cell in cells)
+    key += f", then the paper's figure and the ratio of ours to it. {TRANSCRIBED}" if is_published else "."
     return TableView(
         name=table.name,
         title=table.title,

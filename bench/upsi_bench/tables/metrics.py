@@ -95,6 +95,7 @@ METRICS: dict[str, Metric] = {
     "time": _WALL,
     "client_cpu_time": Metric("time", _summed(lambda phase: phase.client_cpu_seconds)),
     "server_cpu_time": Metric("time", _summed(lambda phase: phase.server_cpu_seconds)),
+    "startup_time": Metric("time", lambda record, _: record.startup.seconds, per_phase=False),
     "encrypt_time": _timer("encrypt"),
     "insert_time": _timer("insert"),
     "build_and_send_time": Metric("time", _build_and_send),

@@ -15,6 +15,7 @@ from upsi_bench.tables.metrics import split_phases
 from upsi_bench.tables.published import PAPERS_DIR
 from upsi_bench.tables.spec import Selector, Spec, Strict, selects
 
+_COUNTS = {"contact": "Nc", "update": "Nu", "user": "Ns"}
 _DIRECTIONS = {"to_client": ["to_client"], "to_server": ["to_server"], "bytes": ["to_client", "to_server"]}
 
 
@@ -78,7 +79,7 @@ def expected_bytes(spec: Spec) -> Formula | None:
     names = {name: meaning for term in terms for name, meaning in term.let.items()} | dict(names_of(spec))
     formula = " + ".join(summand for summand in summands if summand != "0") or "0"
     if spec.per:
-        formula = f"({formula})/{'Nc' if spec.per == 'contact' else 'Nu'}"
+        formula = f"({formula})/{_COUNTS[spec.per]}"
     return Formula(text=spell_out(formula, names), bytes=calculate(formula, names))
 
 

@@ -22,6 +22,7 @@ def cells_of(contest: Contest, model: Forecast | None) -> Iterator[Cell]:
     wanted = [(phase, metric) for phase in contest.client_phases for metric in _PER_PHASE]
     wanted += [("total", "between_servers"), *(("", metric) for metric in _PER_RUN)]
     once = [("server_setup", metric) for metric in ("time", "server_cpu_time", "between_servers")]
+    once.append(("", "startup_time"))
     for link in contest.runs:
         for phase, metric in once * (link == contest.versus.reference_link) + wanted:
             for value in contest.values(link, phase, metric):
@@ -30,11 +31,11 @@ def cells_of(contest: Contest, model: Forecast | None) -> Iterator[Cell]:
     for check in model.checks if model else ():
         value = Value(check.run, check.wait, "time", Estimate(check.computed, 0, None), None)
         note = f"The map's model, {check.error:+.1%} from the measured time."
-        yield _cell(contest, value) | {"metric": "model_time", "status": "computed", "note": note}
+        yield _cell(contest, value, note) | {"metric": "model_time", "status": "computed"}
 
 
-def _cell(contest: Contest, value: Value) -> Cell:
-    """The columns of the other reports' cells.csv, and then what only a comparison has."""
+def _cell(contest: Contest, value: Value, note: str = "") -> Cell:
+    """The columns of the other reports' cells.csv, with what only a comparison has before the last."""
     run, record, versus = value.run, value.run.record, contest.versus
     entry = Entry(
         table="versus",
@@ -48,6 +49,7 @@ def _cell(contest: Contest, value: Value) -> Cell:
         metric=value.metric,
         unit=_UNITS[METRICS[value.metric].dimension],
     )
+    link_note = "" if run.link == "none" else f"Link: {contest.link_text(run.link)}."
     low, high = (value.ours and value.ours.interval) or (None, None)
     ratio_low, ratio_high = (value.ratio and value.ratio.interval) or (None, None)
     return entry.model_dump() | {
@@ -56,19 +58,20 @@ def _cell(contest: Contest, value: Value) -> Cell:
         "ci_high": high,
         "n": value.ours.n if value.ours else 0,
         "status": run.status,
-        "flags": ";".join(run.flags),
+        "flags": ";".join(run.flags_of(value.metric)),
         "ratio": value.ratio.mean if value.ratio else None,
         "client": contest.client.name or (record.client.target if record else None),
         "server": record.server.target if record else None,
         "shaper": record.shaper if record else None,
         "records": record.id if record else None,
-        "note": run.note,
+        "note": " ".join(filter(None, [note or run.note, link_note])),
         "ratio_low": ratio_low,
         "ratio_high": ratio_high,
         "protocol": run.row.protocol,
         **{axis: getattr(record or run.row, axis) for axis in ("filter", "lookup", "ot")},
         "withstands_client": record.threat_model.client if record else None,
         "withstands_server": record.threat_model.server if record else None,
+        "per": "",
     }
 
 

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from upsi_bench.analysis.estimate import Estimate, estimate, ratio
+from upsi_bench.analysis.flags import distorting, flags_of
+from upsi_bench.analysis.links import link_text
 from upsi_bench.analysis.results import Client, Results
 from upsi_bench.record import Record
 from upsi_bench.sizes import format_size
@@ -41,9 +43,14 @@ class Run:
 
     @property
     def flags(self) -> list[str]:
-        if not self.record:
-            return []
-        return sorted({*self.record.flags, *["insecure"] * (self.record.threat_model.server == "insecure")})
+        """All of them, since every flag bears on times."""
+        return self.flags_of("time")
+
+    def flags_of(self, metric: str) -> list[str]:
+        return sorted(flags_of(self.record, metric)) if self.record else []
+
+    def distortions(self, metric: str = "time") -> list[str]:
+        return distorting(self.flags_of(metric), metric)
 
     def read(self, phase: str, metric: str) -> Estimate | None:
         """None also for a phase that the protocol lacks. A total is over those that it has."""
@@ -103,12 +110,12 @@ class Contest:
         """One for each row."""
         runs = self.runs[link]
         found = [run.read(phase, metric) for run in runs]
-        is_comparable = METRICS[metric].exact or "emulated" not in self.flags
-        first = found[0] if is_comparable else None
-        return [
-            Value(run, phase, metric, ours, ratio(ours, first) if n and ours and first else None)
-            for n, (run, ours) in enumerate(zip(runs, found, strict=True))
-        ]
+        first, *others = (None if run.distortions(metric) else ours for run, ours in zip(runs, found, strict=True))
+        ratios = [None, *(ratio(ours, first) if ours and first else None for ours in others)]
+        return [Value(run, phase, metric, ours, over) for run, ours, over in zip(runs, found, ratios, strict=True)]
+
+    def link_text(self, link: str) -> str:
+        return link_text(link, (run.record for run in self.runs[link] if run.record))
 
 
 def contests(versus: Versus, results: Results) -> Iterator[Contest]:

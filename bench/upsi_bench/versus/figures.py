@@ -17,7 +17,6 @@ from upsi_bench.report.figures import STYLE
 from upsi_bench.report.prose import flag_text, listed
 from upsi_bench.versus.contest import Contest, Run
 from upsi_bench.versus.model import FORMULA, MBITS, RTTS_MS, WAITS, Forecast
-from upsi_bench.versus.tables import link_name
 
 _COLOURS = (*COLOURS, "#332288", "#999933", "#882255", "#000000", "#88ccaa", "#8c564b")
 _MARKERS = "osD^vP<>X*"
@@ -46,7 +45,7 @@ def _finish(
     figure: Figure, contest: Contest, name: str, title: str, caption: str, status: str, runs: list[Run]
 ) -> Drawing:
     """`runs` are those that the figure would show if all had been verified."""
-    absent = [f"{run.row.label} ({link_name(run.link)}: {run.status})" for run in runs if not run.verified]
+    absent = [f"{run.row.label} ({run.status} on {contest.link_text(run.link)})" for run in runs if not run.verified]
     small_print = [f"{contest.title}.", status, *([f"Left out: {listed(absent)}."] if absent else [])]
     small_print += map(flag_text, contest.flags)
     return finish(
@@ -88,7 +87,7 @@ def _time_against_bytes(contest: Contest) -> Drawing:
         Patch(color=colour, label=_legend_name(contest, label)) for label, colour in colours.items()
     ]
     keys += [
-        Line2D([], [], color=GREY, marker=marker, linestyle="", label=plain(f" {link_name(link)}"))
+        Line2D([], [], color=GREY, marker=marker, linestyle="", label=plain(f" {contest.link_text(link)}"))
         for link, marker in markers.items()
     ]
     figure.legend(handles=keys, loc="outside right upper")
@@ -126,9 +125,10 @@ def _map(contest: Contest, model: Forecast) -> Drawing:
             "to the client, in the colour of the row that won there."
         )
     figure.legend(handles=keys, loc="outside right upper")
-    return _finish(
-        figure, contest, "map", "Who wins on which link", caption, f"Computed. {model.verdict()}", contest.reference
-    )
+    status = f"Computed. {model.verdict()}"
+    if measured := [contest.link_text(check.run.link) for check in model.checks]:
+        status += f" Measured on {listed(measured)}."
+    return _finish(figure, contest, "map", "Who wins on which link", caption, status, contest.reference)
 
 
 def _regions(axes: Axes, model: Forecast, wait: str, colours: dict[str, str]) -> None:

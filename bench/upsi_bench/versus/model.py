@@ -147,16 +147,24 @@ class Forecast:
                 )
         if sentences and self.stretch > _BUSY_STRETCH:
             sentences.append(
-                f"Without a link, the runs took {self.stretch:.1f} times their CPU time, so the model is too low: "
-                "a busy machine does that."
+                f"Without a link, the runs took {self.stretch:.1f} times their CPU time, as they do on a busy machine."
             )
+            if all(check.error < 0 for check in self.checks):
+                sentences.append("That may be why the model is too low on every link.")
         return " ".join(sentences) or "The model is unchecked: no run was on a shaped link. Add one with --link."
+
+
+def why_no_map(contest: Contest) -> str:
+    """The reason for which `forecast` gives None."""
+    if flags := sorted({flag for run in contest.reference for flag in run.distortions()}):
+        return f"{' or '.join(flags)} times say nothing"
+    return "it takes two verified rows"
 
 
 def forecast(contest: Contest) -> Forecast | None:
     """None where there is nobody to beat, or where the times say nothing."""
     sources = {run.row.label: run.verified for run in contest.reference if run.verified}
-    if len(sources) < 2 or "emulated" in contest.flags:
+    if len(sources) < 2 or any(run.distortions() for run in contest.reference):
         return None
     shaped = [(run, record) for run in contest.all_runs if (record := run.verified) and record.shaper]
     # The map is of the links that were measured, and the stream shaper's have no slow start.
@@ -164,7 +172,7 @@ def forecast(contest: Contest) -> Forecast | None:
     checks = []
     for run, record in shaped:
         link = record.link.probed if "off-link" in record.flags else record.link.asked
-        if not (link and (source := sources.get(run.row.label))):
+        if run.distortions() or not (link and (source := sources.get(run.row.label))):
             continue
         model = model_of(source, slow_start=record.shaper != "stream")
         for wait in WAITS:

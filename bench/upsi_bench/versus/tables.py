@@ -61,21 +61,27 @@ def _ratio_cell(value: Value) -> CellView:
 
 def _times(contest: Contest) -> TableView:
     phases = contest.client_phases
-    columns = [Heading(group="Once [s]", label="server setup")]
+    once = {"start-up": ("", "startup_time"), "server setup": ("server_setup", "time")}
+    columns = [Heading(group="Once [s]", label=label) for label in once]
     columns += [Heading(group="For each client [s]", label=phase) for phase in phases]
     columns += [Heading(group="Over the first row", label=wait) for wait in WAITS]
+    wanted = once | {phase: (phase, "time") for phase in phases}
     lines: list[Line] = []
     for link, runs in contest.runs.items():
-        values = {phase: contest.values(link, phase, "time") for phase in ["server_setup", *phases]}
+        values = {label: contest.values(link, *what) for label, what in wanted.items()}
         for n, run in enumerate(runs):
-            cells = {phase: _cell(column[n], "s") for phase, column in values.items()}
+            cells = {label: _cell(column[n], "s") for label, column in values.items()}
             cells |= {wait: replace(cells[wait], ratio="") for wait in WAITS}
+            # Without constants to load, a start-up takes microseconds, and a ratio to that means nothing.
+            cells["start-up"] = replace(cells["start-up"], ratio="")
             if link != contest.versus.reference_link:
-                cells["server_setup"] = CellView()
-            lines.append(
-                ([link_name(link), run.row.label], [*cells.values(), *(_ratio_cell(values[w][n]) for w in WAITS)])
-            )
-    caption = "The total is base, setup and online. No link changes the server's setup, so it is given once."
+                cells |= dict.fromkeys(once, CellView())
+            ratios = [_ratio_cell(values[wait][n]) for wait in WAITS]
+            lines.append(([contest.link_text(link), run.row.label], [*cells.values(), *ratios]))
+    caption = (
+        "The total is base, setup and online. Start-up is the time that the slower party takes to load the OPRF's "
+        "constants, once for each process. No link changes that or the server's setup, so both are given once."
+    )
     key = (
         f"Each cell gives the mean with its {CONFIDENCE:.0%} interval, if it has several samples, and its ratio to "
         f"{contest.versus.rows[0].label}: above 1 is slower than that. A dash is a phase that was not timed."
@@ -104,7 +110,9 @@ def _bytes(contest: Contest) -> TableView:
     columns = [Heading(group=group, label=label) for group, label, _, _ in wanted]
     caption = "Bytes are counted exactly, framing included. The total is base, setup and online."
     key = f"Ratios are to {contest.versus.rows[0].label}. Only what differs between runs has an interval."
-    return _table(contest, "bytes", "Communication", caption, key, ["Protocol"], columns, lines, contest.reference)
+    return _table(
+        contest, "bytes", "Communication", caption, key, ["Protocol"], columns, lines, contest.reference, "bytes"
+    )
 
 
 def _threats(contest: Contest) -> TableView:
@@ -155,7 +163,7 @@ def _check(contest: Contest, model: Forecast) -> TableView:
             )
             cells += map(CellView, ("computed", "measured", "computed"), texts)
         runs.append(run)
-        lines.append(([run.link, run.row.label], cells))
+        lines.append(([contest.link_text(run.link), run.row.label], cells))
     title = "The map's model against measured links"
     return _table(contest, "model", title, FORMULA, model.verdict(), ["Link", "Protocol"], columns, lines, runs)
 
@@ -170,15 +178,17 @@ def _table(
     columns: Sequence[Heading],
     lines: Sequence[Line],
     runs: Sequence[Run],
+    metric: str = "time",
 ) -> TableView:
     """`runs` holds that of each line, whose flags and failure are marked in its first cell with something in it."""
     notes = dict.fromkeys(run.note for run in runs if run.note)
     letters = {note: string.ascii_lowercase[n % 26] * (n // 26 + 1) for n, note in enumerate(notes)}
     for (_, cells), run in zip(lines, runs, strict=False):
-        marks = [*map(flag_mark, run.flags), *([letters[run.note]] if run.note else [])]
+        marks = [*map(flag_mark, run.flags_of(metric)), *([letters[run.note]] if run.note else [])]
         at = next(n for n, cell in enumerate(cells) if cell.ours)
         cells[at] = replace(cells[at], marks=",".join(marks))
-    footnotes = [(flag_mark(flag), flag_text(flag)) for flag in sorted({flag for run in runs for flag in run.flags})]
+    flags = sorted({flag for run in runs for flag in run.flags_of(metric)})
+    footnotes = [(flag_mark(flag), flag_text(flag)) for flag in flags]
     footnotes += [
         (letter, note[:_LONGEST_NOTE] + "..." * (len(note) > _LONGEST_NOTE)) for note, letter in letters.items()
     ]

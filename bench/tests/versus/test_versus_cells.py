@@ -1,0 +1,55 @@
+"""What a comparison says beside its values."""
+
+import csv
+
+import pytest
+
+from upsi_bench.store import load_records, save_record
+from upsi_bench.versus.cells import cells_of
+from upsi_bench.versus.contest import contests
+from upsi_bench.versus.manifest import load_versus
+from upsi_bench.versus.model import forecast, why_no_map
+from upsi_bench.versus.report import results_of
+from upsi_bench.versus.tables import tables_of
+
+
+def contest_after(folder, change):
+    for record in load_records(folder):
+        change(record)
+        save_record(folder, record)
+    versus = load_versus(folder)
+    return next(contests(versus, results_of(versus, folder)))
+
+
+def test_the_last_column_is_per_and_a_link_has_its_figures(compared):
+    with (compared.out / "cells.csv").open(encoding="utf-8", newline="") as file:
+        headings, *rows = csv.reader(file)
+    assert (headings[-1], {row[-1] for row in rows}) == ("per", {""})
+    for name in ("cells.csv", "tables/versus-time.md", "tables/versus-model.md"):
+        assert "(200/100 Mbit/s, 2 ms)" in (compared.out / name).read_text()
+
+
+def test_oversubscribed_times_get_no_ratio_and_no_map_but_bytes_keep_theirs(copy):
+    contest = contest_after(copy, lambda record: setattr(record.client, "threads", record.client.cores + 1))
+    cells = [cell for cell in cells_of(contest, None) if cell["row"] == "naive-hash" and cell["phase"] == "total"]
+    found = {cell["metric"]: ("oversubscribed" in cell["flags"], cell["ratio"] is None) for cell in cells}
+    assert (found["time"], found["client_cpu_time"], found["bytes"]) == ((True, True), (True, True), (False, False))
+    assert (forecast(contest), why_no_map(contest)) == (None, "oversubscribed times say nothing")
+    times, sizes, *_ = tables_of(contest, None)
+    assert ["oversubscribed" in str(table.footnotes) for table in (times, sizes)] == [True, False]
+
+
+def test_a_disturbed_run_loses_only_its_own_ratio_and_does_not_check_the_model(copy):
+    contest = contest_after(copy, lambda r: r.flags.extend(["disturbed"] * (r.ot == "iknp" and r.case.link != "none")))
+    ratios = {link: [v.ratio is not None for v in contest.values(link, "total", "time")] for link in contest.runs}
+    assert ratios == {"none": [False, True, True], "springfield-campus": [False, False, True]}
+    assert {check.run.record.ot for check in forecast(contest).checks} == {"kos", None}
+
+
+@pytest.mark.parametrize(("seconds", "shown"), [([2, 4], "3.00"), ([], "–")])
+def test_the_loading_of_constants_is_shown_where_it_was_timed(copy, seconds, shown):
+    contest = contest_after(copy, lambda record: setattr(record.startup, "seconds", seconds))
+    times = tables_of(contest, None)[0]
+    assert (times.columns[0].label, times.rows[0].cells[0][0].ours) == ("start-up", shown)
+    cells = [cell["ours"] for cell in cells_of(contest, None) if cell["metric"] == "startup_time"]
+    assert cells == [3] * 3 * bool(seconds)
