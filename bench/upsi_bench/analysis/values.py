@@ -57,11 +57,6 @@ class Value:
         return [*self.cell.remarks, *filter(None, [self.cell.difference])]
 
     @property
-    def is_emulated_time(self) -> bool:
-        """Such a value, or one of memory, is of the emulator, and is compared with nothing."""
-        return "emulated" in self.flags and not METRICS[self.cell.metric].exact
-
-    @property
     def distortions(self) -> list[str]:
         """The flags that keep the value from any ratio, verdict or crossover."""
         return distorting(self.flags, self.cell.metric)
