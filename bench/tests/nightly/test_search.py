@@ -2,13 +2,14 @@
 
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
 
 from upsi_bench.nightly.bisect import bisect
 from upsi_bench.nightly.duel import LOOKS, Contest, duel
 from upsi_bench.nightly.judge import Outcome
-from upsi_bench.nightly.night import has_passed
+from upsi_bench.nightly.night import _rows, has_passed
 
 COMMITS = list("abcdefghijklmnop")
 
@@ -44,6 +45,14 @@ def test_only_open_cases_get_more_samples_and_the_order_is_random(timed):
 def test_past_the_deadline_a_case_is_still_sampled_and_stays_open(timed):
     (outcome,) = duel([contest(timed, "noisy", 1, 0.1, [])], -math.inf, lambda *_: None)
     assert (outcome.verdict, outcome.samples, outcome.paired) == ("inconclusive", 2, True)
+
+
+def test_the_history_gets_a_row_for_each_phase_of_the_total_that_is_gated(timed):
+    record = timed([1, 1])
+    record.phases["online"].seconds = [0.002, 0.002]
+    slower = Outcome("x", "slower", measure="online", ratio=1.5, against="base")
+    rows = _rows(Contest("x", {"head": SimpleNamespace(record=record)}), [slower])
+    assert {row.measure: row.ratio for row in rows} == {"total": None, "server_setup": None, "online": 1.5}
 
 
 def prober(first_bad, probed, broken=""):

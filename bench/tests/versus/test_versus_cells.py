@@ -1,6 +1,7 @@
 """What a comparison says beside its values."""
 
 import csv
+import re
 
 import pytest
 
@@ -53,3 +54,7 @@ def test_the_loading_of_constants_is_shown_where_it_was_timed(copy, seconds, sho
     assert (times.columns[0].label, times.rows[0].cells[0][0].ours) == ("start-up", shown)
     cells = [cell["ours"] for cell in cells_of(contest, None) if cell["metric"] == "startup_time"]
     assert cells == [3] * 3 * bool(seconds)
+
+
+def test_the_list_of_links_gives_an_alias_its_figures(upsi):
+    assert re.search(r"^ +lte +30/30/49\.3 +the same as hetz23-lte$", upsi("list").stdout, re.MULTILINE)

@@ -12,10 +12,9 @@ TIME_FLAGS = frozenset({"disturbed", "oversubscribed"})
 def flags_of(record: Record, metric: str, threads: str = "") -> set[str]:
     """`threads`, such as "4/8", are those that a cell names. They count even if the cell was run with fewer."""
     flags, parties = set(record.flags), [record.server, record.client]
-    if threads:
-        server, _, client = threads.partition("/")
-        parties.append(record.server.model_copy(update={"threads": int(server)}))
-        parties.append(record.client.model_copy(update={"threads": int(client or server)}))
+    if counts := [int(count) for count in threads.split("/") if count.isdecimal()]:
+        parties.append(record.server.model_copy(update={"threads": counts[0]}))
+        parties.append(record.client.model_copy(update={"threads": counts[-1]}))
     # Older records lack this flag, but have each party's threads and cores.
     if any(party.is_oversubscribed for party in parties):
         flags.add("oversubscribed")
