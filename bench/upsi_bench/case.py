@@ -14,7 +14,7 @@ Scale = Literal["smoke", "quick", "long", "full"]
 class Case(BaseModel):
     """Tables that ask for equal cases share one measurement. An axis left at None takes its default."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid")
+    model_config = ConfigDict(frozen=True)
 
     protocol: str
     filter: str | None = None

@@ -16,6 +16,13 @@ class BusyError(Exception):
     """Another run holds something that this one needs. Exit code 3."""
 
 
+class WriteError(OSError):
+    """A file cannot be written, as on a full disk. Exit code 1. It ends the whole run, and not one case."""
+
+    def __init__(self, place: object, cause: OSError) -> None:
+        super().__init__(f"cannot write {place}: {cause.strerror}")
+
+
 def unknown_name(kind: str, name: str, known: Iterable[str]) -> UsageError:
     """The error for a name that is not among `known`, with the nearest one that is."""
     names = list(known)

@@ -14,6 +14,7 @@ from pydantic import (
     ConfigDict,
     Field,
     InstanceOf,
+    PrivateAttr,
     ValidationError,
     ValidationInfo,
 )
@@ -153,6 +154,12 @@ class Lab(_Table):
     roles: Roles = Roles()
     guards: LabGuards = LabGuards()
 
+    _trace_files: list[Path] = PrivateAttr(default=[])
+
+    @property
+    def trace_files(self) -> list[Path]:
+        return self._trace_files
+
     def profiles(self) -> dict[str, LinkProfile]:
         return {name: link.profile(name) for name, link in self.links.items()}
 
@@ -169,7 +176,7 @@ _SECTIONS: dict[str, type[_Table]] = {
 def load_lab(path: Path) -> Lab:
     """Raises UsageError with the file, the key and what is expected there."""
     try:
-        lab = Lab.model_validate(read_toml(path), context=path.parent)
+        lab = Lab.model_validate(data := read_toml(path), context=path.parent)
     except OSError as error:
         raise UsageError(f"cannot read the lab file {path}: {error.strerror}") from error
     except ValidationError as error:
@@ -181,6 +188,8 @@ def load_lab(path: Path) -> Lab:
         raise UsageError(f"{path}: expected TOML: {error}") from error
     if problem := _check_names(lab) or _check_rates(lab):
         raise UsageError(f"{path}: {problem}")
+    for link in data.get("links", {}).values():
+        lab.trace_files.extend(path.parent / link[key] for key in ("down_trace", "up_trace") if key in link)
     return lab
 
 

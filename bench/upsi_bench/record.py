@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
 
 from upsi_bench.case import Case, Scale, Schedule, Setting
 
@@ -12,31 +12,31 @@ class Model(BaseModel):
 
 
 class Phase(Model):
-    seconds: list[float] = []
-    client_cpu_seconds: list[float] = []
-    server_cpu_seconds: list[float] = []
-    to_client: list[int] = []
-    to_server: list[int] = []
-    between_servers: list[int] = []
-    rounds: list[int] = []
-    timers: dict[str, list[float]] = {}
+    seconds: list[NonNegativeFloat] = []
+    client_cpu_seconds: list[NonNegativeFloat] = []
+    server_cpu_seconds: list[NonNegativeFloat] = []
+    to_client: list[NonNegativeInt] = []
+    to_server: list[NonNegativeInt] = []
+    between_servers: list[NonNegativeInt] = []
+    rounds: list[NonNegativeInt] = []
+    timers: dict[str, list[NonNegativeFloat]] = {}
     # The same bytes as the shaper counted them; empty on a link without one.
-    link_to_client: list[int] = []
-    link_to_server: list[int] = []
+    link_to_client: list[NonNegativeInt] = []
+    link_to_server: list[NonNegativeInt] = []
     # No earlier phase had sent anything, so TCP was still in slow start.
     fresh_connection: list[bool] = []
 
 
 class Seconds(Model):
-    seconds: list[float] = []
+    seconds: list[NonNegativeFloat] = []
 
 
 class Storage(Model):
     """What one party's stored state cost, outside the phases."""
 
-    load_seconds: list[float] = []
-    store_seconds: list[float] = []
-    bytes: list[int] = []
+    load_seconds: list[NonNegativeFloat] = []
+    store_seconds: list[NonNegativeFloat] = []
+    bytes: list[NonNegativeInt] = []
 
 
 class ThreatModel(Model):
@@ -90,7 +90,7 @@ class Party(Model):
     # A phone's readings around each sample, and the guards' limits; None is what the phone does not tell.
     health: dict[str, list[float | None]] = {}
     ignored_guards: list[str] = []
-    peak_memory: list[int] = []
+    peak_memory: list[NonNegativeInt] = []
 
     @property
     def is_oversubscribed(self) -> bool:
@@ -142,9 +142,11 @@ class Record(Model):
     earlier_failures: list[str] = []
     flags: list[str] = []
     verified: bool
-    matches: list[int] = []
-    false_positives: list[int] = []
+    matches: list[NonNegativeInt] = []
+    false_positives: list[NonNegativeInt] = []
     false_positive_rate: float
+    # The rate of the very filter that each sample built. Verification tests `false_positives` against these.
+    built_false_positive_rates: list[NonNegativeFloat] = []
     # The chance of at least one false positive in a run, if the server has none of the client's items.
     run_false_positive_rate: float | None = None
     total: Seconds = Seconds()
@@ -158,7 +160,7 @@ class Record(Model):
     # With the schedule "streamed": base, setup and online together. They then have no times of their own.
     stream: Phase | None = None
     facts: dict[str, list[float]] = {}
-    client_storage: list[int] = []
+    client_storage: list[NonNegativeInt] = []
     # For the "server" and the "client", if they keep state between runs.
     state: dict[str, Storage] = {}
     threat_model: ThreatModel

@@ -1,26 +1,34 @@
 """The files of a result folder. A reader sees a whole file or none, whenever the writer is killed."""
 
 import os
+import re
+from contextlib import suppress
 from pathlib import Path
 
 from pydantic import ValidationError
 
-from upsi_bench.errors import UsageError
+from upsi_bench.errors import UsageError, WriteError
 from upsi_bench.record import Record
+
+# A file that write_atomically has not finished.
+PARTIAL_NAME = re.compile(r"\..+\.(json|html|csv|md|tex|pdf|xml|sha256)\.\d+\.partial")
 
 
 def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     """Replaces `path` by `data`, making its folder if need be. The umask applies to `mode`."""
-    path.parent.mkdir(parents=True, exist_ok=True)
     partial = path.with_name(f".{path.name}.{os.getpid()}.partial")
     try:
+        path.parent.mkdir(parents=True, exist_ok=True)
         with open(partial, "wb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
             file.write(data)
             file.flush()
             os.fsync(file.fileno())
         partial.replace(path)
+    except OSError as error:
+        raise WriteError(path, error) from error
     finally:
-        partial.unlink(missing_ok=True)
+        with suppress(OSError):
+            partial.unlink()
 
 
 def record_path(folder: Path, record: Record) -> Path:
@@ -28,7 +36,7 @@ def record_path(folder: Path, record: Record) -> Path:
 
 
 def record_paths(folder: Path) -> list[Path]:
-    return sorted((folder / "records").glob("*.json"))
+    return sorted((folder / "records").glob("[!.]*.json"))
 
 
 def load_record(path: Path) -> Record:

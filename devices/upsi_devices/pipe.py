@@ -97,6 +97,13 @@ class JsonPipe:
     def has_answer(self) -> bool:
         return bool(self._answers)
 
+    def take_stop(self) -> bool:
+        """Whether a signal has stopped and continued the child since the last call."""
+        try:
+            return os.waitid(os.P_PID, self.pid, os.WCONTINUED | os.WNOHANG) is not None
+        except ChildProcessError:
+            return False
+
     def fileno(self) -> int:
         return self._output.fileno()
 

@@ -11,6 +11,7 @@ from typing import Any, TypeVar
 
 import pytest
 
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.runner.executor import Executor
 from upsi_bench.runner.testbed import open_testbed
 from upsi_bench.tables import plan_sweep
@@ -102,7 +103,9 @@ def database_use(target: str, folder: Path, monkeypatch: pytest.MonkeyPatch) -> 
     monkeypatch.setattr(JsonPipe, "send", watch)
     (folder / "grid.toml").write_text(SHARED_DATABASE)
     with open_testbed(target) as testbed:
-        records = Executor(plan_sweep(folder / "grid.toml", "smoke", 1).tasks, testbed, folder, "smoke").run()
+        records = Executor(
+            plan_sweep(folder / "grid.toml", "smoke", 1).tasks, testbed, ResultFolder(folder), "smoke"
+        ).run()
     assert all(record.verified for record in records)
     return uses
 

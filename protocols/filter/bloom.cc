@@ -85,6 +85,21 @@ class Bloom final : public Filter {
     return facts;
   }
 
+  // A table with more cells in use than `items` explain gets no credit for them. By McDiarmid's
+  // inequality, n insertions pass their mean by sqrt(14 n) cells with a chance below 2^-40.
+  std::optional<double> BuiltRate(uint64_t items) const override {
+    const BloomShape shape = table_.shape();
+    const auto width = static_cast<double>(shape.slice_cells);
+    const auto hashes = static_cast<double>(shape.hashes), count = static_cast<double>(items);
+    double rate = 1;
+    for (uint64_t slice = 0; slice < shape.hashes; ++slice) {
+      rate *= static_cast<double>(table_.CellsInUse(slice)) / width;
+    }
+    const double mean_fill = -std::expm1(count * std::log1p(-1 / width));
+    const double most_fill = mean_fill + std::sqrt(14 * count * hashes) / (hashes * width);
+    return std::min(rate, std::pow(most_fill, hashes));
+  }
+
  private:
   struct Header {
     BloomShape shape;

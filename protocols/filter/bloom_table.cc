@@ -95,6 +95,18 @@ std::vector<bool> BloomTable::Contains(const BloomItems& items) const {
   return {found.begin(), found.end()};
 }
 
+uint64_t BloomTable::CellsInUse(uint64_t slice) const {
+  std::array<uint8_t, 256> in_byte = {};
+  for (size_t byte = 1; byte < in_byte.size(); ++byte) {
+    in_byte[byte] =
+        in_byte[byte >> shape_.cell_bits] + ((byte & shape_.largest_count()) != 0 ? 1 : 0);
+  }
+  const uint64_t size = shape_.bytes() / shape_.hashes;
+  uint64_t count = 0;
+  for (const uint8_t byte : bytes().subspan(slice * size, size)) count += in_byte[byte];
+  return count;
+}
+
 std::vector<BloomOverflow> BloomTable::Overflows() const {
   std::vector<BloomOverflow> overflows;
   for (const auto& slice : excess_) {

@@ -77,6 +77,9 @@ class BloomTable {
 
   std::vector<bool> Contains(const BloomItems& items) const;
 
+  // How many of the slice's cells are not zero.
+  uint64_t CellsInUse(uint64_t slice) const;
+
   // A full counter goes on counting here. One that stuck instead could never be erased from, and
   // would depend on the order of the changes. In the order of the cells.
   std::vector<BloomOverflow> Overflows() const;

@@ -75,6 +75,10 @@ class DhOprf final : public Oprf {
     return DhKey(curve_, key).Encrypt(input);
   }
 
+  std::vector<Block> PlainValues(ByteView key, std::span<const Block> items) const override {
+    return ValuesOf(items, [&](Block item) { return HashElement(Plain(key, AsBytes(item))); });
+  }
+
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t /*count*/,
                                       size_t /*threads*/) const override {
     return std::make_unique<DhPrf>(curve_, key);

@@ -1,5 +1,8 @@
 // GC-AES: AES-128 in a garbled circuit.
 
+#include <openssl/evp.h>
+
+#include "core/openssl.h"
 #include "garble/aes_circuit.h"
 #include "oprf/garbled_oprf.h"
 
@@ -22,10 +25,17 @@ class GcAes final : public GarbledOprf {
  public:
   explicit GcAes(const Settings& settings) : GarbledOprf(settings) {}
 
+  // By OpenSSL, so that it shares no code with the kernels.
   Bytes Plain(ByteView key, ByteView input) const override {
-    Block block = ToBlock(input, "an AES input");
-    AesPrf(key).Evaluate({&block, 1}, {&block, 1});
-    return ToBytes(block);
+    ToBlock(key, "an AES key");
+    Bytes block = ToBytes(ToBlock(input, "an AES input"));
+    const Owned<EVP_CIPHER_CTX, EVP_CIPHER_CTX_free> context(CheckOpenSsl(EVP_CIPHER_CTX_new()));
+    CheckOpenSsl(
+        EVP_EncryptInit_ex(context.get(), EVP_aes_128_ecb(), nullptr, key.data(), nullptr));
+    int written = 0;
+    CheckOpenSsl(
+        EVP_EncryptUpdate(context.get(), block.data(), &written, block.data(), sizeof(Block)));
+    return block;
   }
 
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t /*count*/,

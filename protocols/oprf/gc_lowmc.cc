@@ -54,6 +54,12 @@ class GcLowMc final : public GarbledOprf {
     return {output.rbegin(), output.rend()};
   }
 
+  std::vector<Block> PlainValues(ByteView key, std::span<const Block> items) const override {
+    const LowMc cipher = LowMc::Generate(sboxes_, rounds_);
+    const Block key_block = ToBlock(key, "a LowMC key");
+    return ValuesOf(items, [&](Block item) { return cipher.Encrypt(key_block, item); });
+  }
+
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t /*count*/,
                                       size_t /*threads*/) const override {
     return std::make_unique<LowMcPrf>(circuit(), key);

@@ -86,6 +86,13 @@ class NaiveHash final : public Oprf {
     return {digest.begin(), digest.end()};
   }
 
+  std::vector<Block> PlainValues(ByteView key, std::span<const Block> items) const override {
+    return ValuesOf(items, [&](Block item) {
+      const Bytes output = Plain(key, AsBytes(item));
+      return ToBlock(std::span(output).first(sizeof(Block)), "the output");
+    });
+  }
+
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView /*key*/, uint64_t /*count*/,
                                       size_t /*threads*/) const override {
     return std::make_unique<Hasher>();

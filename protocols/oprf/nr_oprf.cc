@@ -5,6 +5,7 @@
 #include "core/error.h"
 #include "core/parallel.h"
 #include "core/random.h"
+#include "core/sha256.h"
 #include "oprf/nr_pads.h"
 #include "oprf/stored.h"
 #include "ot/random_ot.h"
@@ -294,6 +295,11 @@ Bytes NrOprf::Plain(ByteView key, ByteView input) const {
   Bytes element(group_->element_bytes());
   group_->PowersOfGenerator({&exponent, 1}, element);
   return element;
+}
+
+std::vector<Block> NrOprf::PlainValues(ByteView key, std::span<const Block> items) const {
+  return ValuesOf(
+      items, [&](Block item) { return Sha256().Add(Plain(key, AsBytes(item))).FinishBlock(); });
 }
 
 std::unique_ptr<BulkPrf> NrOprf::NewBulkPrf(ByteView key, uint64_t count, size_t threads) const {

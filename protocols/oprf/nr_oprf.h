@@ -36,6 +36,7 @@ class NrOprf : public Oprf {
   void LoadConstants() override;
   Bytes NewKey() const override { return NrKey::Random(); }
   Bytes Plain(ByteView key, ByteView input) const override;
+  std::vector<Block> PlainValues(ByteView key, std::span<const Block> items) const override;
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t count, size_t threads) const override;
   std::unique_ptr<OprfServer> NewServer(ByteView key, const OtExtension* ot) const override;
   std::unique_ptr<OprfClient> NewClient(const OtExtension* ot) const override;

@@ -104,6 +104,22 @@ class Oprf {
     return ToBytes(item);
   }
 
+  // The values that the protocol and the BulkPrf must give for `items`, derived from Plain. Every
+  // run compares a few. By default a value is Plain's output if that has 128 bits, and otherwise
+  // the BulkPrf of that item alone. Override it where Plain writes values in another form.
+  virtual std::vector<Block> PlainValues(ByteView key, std::span<const Block> items) const {
+    std::vector<Block> values(items.size());
+    for (size_t i = 0; i < items.size(); ++i) {
+      const Bytes output = Plain(key, AsBytes(items[i]));
+      if (output.size() == sizeof(Block)) {
+        values[i] = ToBlock(output, "the output");
+      } else {
+        NewBulkPrf(key, 1, 1)->Evaluate(items.subspan(i, 1), {&values[i], 1});
+      }
+    }
+    return values;
+  }
+
   // `count` is about how many items are to come, which says how much precomputation pays.
   virtual std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t count,
                                               size_t threads) const = 0;
@@ -121,5 +137,14 @@ class Oprf {
   // Caveats that come from the parameters, beyond the part's own.
   virtual std::vector<std::string> Caveats() const { return {}; }
 };
+
+// For an Oprf's PlainValues: value_of(item) for each item.
+template <class ValueOf>
+std::vector<Block> ValuesOf(std::span<const Block> items, const ValueOf& value_of) {
+  std::vector<Block> values;
+  values.reserve(items.size());
+  for (const Block item : items) values.push_back(value_of(item));
+  return values;
+}
 
 }  // namespace upsi

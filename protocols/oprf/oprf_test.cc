@@ -94,6 +94,11 @@ TEST_P(EveryOprf, ObliviousEqualsPlainOnEveryCodePath) {
   test::OnEveryCodePath([&] { EXPECT_EQ(Query(items.size(), {items}), expected); });
 }
 
+TEST_P(EveryOprf, BulkValuesFollowFromThePlainPrf) {
+  const std::vector<Block> items = random_.Blocks(3);
+  EXPECT_EQ(oprf_->PlainValues(key_, items), InTheClear(*oprf_, key_, items));
+}
+
 TEST_P(EveryOprf, PartiesNeedNotAgreeOnThreads) {
   const std::vector<Block> items = random_.Blocks(139);
   EXPECT_EQ(Query(items.size(), {items}, {.server_threads = 2, .client_threads = 3}),

@@ -198,6 +198,13 @@ class StandardOprf final : public Oprf {
     return rfc_.Output(input, element);
   }
 
+  std::vector<Block> PlainValues(ByteView key, std::span<const Block> items) const override {
+    return ValuesOf(items, [&](Block item) {
+      const Bytes output = Plain(key, AsBytes(item));
+      return ToBlock(std::span(output).first(sizeof(Block)), "the output");
+    });
+  }
+
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t /*count*/,
                                       size_t /*threads*/) const override {
     return std::make_unique<Prf>(rfc_, key);

@@ -165,6 +165,12 @@ class Rsa final : public Oprf {
     return Signature(parsed, input);
   }
 
+  std::vector<Block> PlainValues(ByteView key, std::span<const Block> items) const override {
+    const RsaKey parsed(key, bits_);  // Plain would test the primes again for each item.
+    return ValuesOf(items,
+                    [&](Block item) { return HashElement(Signature(parsed, AsBytes(item))); });
+  }
+
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t /*count*/,
                                       size_t /*threads*/) const override {
     return std::make_unique<Signer>(key, bits_);

@@ -4,6 +4,7 @@
 #include "party/control.h"
 #include "party/roles.h"
 #include "party/steps.h"
+#include "party/verify.h"
 #include "state/stored_client.h"
 
 namespace upsi {
@@ -38,7 +39,11 @@ class ClientRun {
 
   void Afresh() {
     const PhaseOptions& phases = protocol_.options();
-    const auto client = protocol_.driver().NewClient(protocol_, job_.server_size);
+    // Made under the timer of the base phase, so that no work is free.
+    std::unique_ptr<PsiClient> client;
+    const auto make_client = [&] {
+      client = protocol_.driver().NewClient(protocol_, job_.server_size);
+    };
     Connect();
     const uint64_t capacity = phases.Capacity(items_.size());
     const auto find = [&](const Session& session) {
@@ -46,18 +51,25 @@ class ClientRun {
     };
     if (job_.streamed) {
       steps_.Stream([&](const Streams& streams) {
+        make_client();
         findings_.values = client->Stream(streams, capacity, items_);
         find(streams.online);
       });
     } else {
-      steps_.Phase("base", [&](const Session& session) { client->Base(session, capacity); });
+      steps_.Phase("base", [&](const Session& session) {
+        make_client();
+        client->Base(session, capacity);
+      });
       steps_.SetupAndOnline(
           [&](const Session& session) { client->Setup(session); },
           [&](const Session& session) { findings_.values = client->Evaluate(session, items_); },
           find);
     }
     Json more = {{"storage", client->StorageBytes()}};
-    if (phases.updates > 0) more["matches_after_update"] = Positions(CatchUp(*client));
+    if (phases.updates > 0) {
+      more["filter_before_update"] = Describe(client->CheckFilter(0));
+      more["matches_after_update"] = Positions(CatchUp(*client));
+    }
     Finish(*client, std::move(more));
   }
 
@@ -108,8 +120,12 @@ class ClientRun {
 
   void Finish(const PsiClient& client, Json more) {
     control::AwaitCommand("finish");
-    more.update({{"matches", Positions(findings_.found)}, {"witness", ToHex(client.Witness())}});
-    steps_.Finish(findings_.values, PeakMemory(), client.FalsePositiveRate(), std::move(more));
+    const uint64_t peak_memory = PeakMemory();
+    more.update({{"matches", Positions(findings_.found)},
+                 {"outputs_digest", DigestOf(findings_.values)},
+                 {"witness", ToHex(client.Witness())},
+                 {"filter", Describe(client.CheckFilter(kCheckLookups))}});
+    steps_.Finish(peak_memory, client.FalsePositiveRate(), std::move(more));
   }
 
   const Job& job_;

@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <condition_variable>
+#include <csignal>
 #include <cstdlib>
 #include <iostream>
 #include <mutex>
@@ -15,9 +16,14 @@
 namespace upsi::control {
 namespace {
 
+constexpr int kTicksPerSecond = 4;
+constexpr double kLongestPauseSeconds = 0.5;
+
 struct Shared {
   std::mutex output;
   std::atomic<double> progress = 0;
+  std::atomic<double> last_tick = 0;
+  std::atomic<bool> missed_ticks = false;
   std::mutex input;
   std::condition_variable arrived;
   std::queue<std::string> lines;
@@ -43,10 +49,16 @@ Json ParseObject(const std::string& line, const std::string& what) {
   std::_Exit(1);  // Not Exit: a write that is stuck must not keep the process alive.
 }
 
+bool TickIsLate() {
+  return Now() - State().last_tick > 1.0 / kTicksPerSecond + kLongestPauseSeconds;
+}
+
 [[noreturn]] void ReportProgress() {
-  for (;;) {
-    std::this_thread::sleep_for(std::chrono::seconds(1));
-    Emit("progress", {{"fraction", State().progress.load()}});
+  for (uint64_t tick = 1;; ++tick) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1000 / kTicksPerSecond));
+    if (TickIsLate()) State().missed_ticks = true;
+    State().last_tick = Now();
+    if (tick % kTicksPerSecond == 0) Emit("progress", {{"fraction", State().progress.load()}});
   }
 }
 
@@ -82,8 +94,20 @@ void Emit(const std::string& event, Json fields) {
 }
 
 void StartWatching() {
+  // A blocked SIGCONT still continues the process, and then stays pending for WasStopped to see.
+  sigset_t signals;
+  sigemptyset(&signals);
+  sigaddset(&signals, SIGCONT);
+  pthread_sigmask(SIG_BLOCK, &signals, nullptr);
+  State().last_tick = Now();
   std::thread(ReadCommands).detach();
   std::thread(ReportProgress).detach();
+}
+
+bool WasStopped() {
+  sigset_t pending;
+  sigpending(&pending);
+  return sigismember(&pending, SIGCONT) == 1 || TickIsLate() || State().missed_ticks;
 }
 
 void SetProgress(double fraction) { State().progress = fraction; }

@@ -21,6 +21,10 @@ void Emit(const std::string& event, Json fields);
 // does. Threads stay behind for that, so leave by Exit.
 void StartWatching();
 
+// Whether the process was stopped since StartWatching: by a signal, or for over half a second by
+// anything else, such as a paused container.
+bool WasStopped();
+
 void SetProgress(double fraction);
 
 // Waits for the next command, and throws UsageError unless it is `name`. Needs StartWatching.

@@ -81,6 +81,7 @@ Job Job::Parse(const Json& json) {
   job.server_size = Integer(json, "server_size", 0, kLargestServerSet);
   job.client_size = Integer(json, "client_size", 0, kLargestClientSet);
   job.seed = Integer(json, "seed", 0, std::numeric_limits<uint64_t>::max());
+  job.sample = Integer(json, "sample", 0, kMostSamples);
   job.set_file = OptionalText(json, "set_file");
   job.threads = Integer(json, "threads", 1, kMostThreads);
   job.host = OptionalText(json, "host").value_or("127.0.0.1");

@@ -15,6 +15,7 @@ struct Job {
   // Far above what memory holds, and low enough that no size in bytes overflows.
   static constexpr uint64_t kLargestServerSet = uint64_t{1} << 40;
   static constexpr uint64_t kLargestClientSet = PhaseOptions::kMostItems;
+  static constexpr uint64_t kMostSamples = 1 << 20;
   static constexpr uint64_t kMostThreads = 1024;
 
   // Throws UsageError, which names the key.
@@ -24,13 +25,14 @@ struct Job {
   void CheckAgainst(const Protocol& protocol) const;
 
   SyntheticSets Sets(const Regions& regions) const {
-    return {seed, server_size, client_size, regions};
+    return {seed, server_size, client_size, regions, sample};
   }
 
   Choice choice;
   uint64_t server_size = 0;
   uint64_t client_size = 0;
   uint64_t seed = 0;
+  uint64_t sample = 0;
   std::optional<std::string> set_file;
   bool padded = false;
   bool streamed = false;

@@ -16,6 +16,7 @@
 #include "party/questions.h"
 #include "party/roles.h"
 #include "party/selftest.h"
+#include "party/verify.h"
 
 namespace upsi {
 namespace {
@@ -48,6 +49,9 @@ void DoJob() {
     control::Emit("result", CheckJob(Job::Parse(json)));
   } else if (role == "prf") {
     control::Emit("result", PlainPrf(json));
+  } else if (role == "verify") {
+    control::StartWatching();
+    control::Emit("result", ExpectedDigest(json));
   } else if (role == "conform") {
     control::Emit("result", Conform(json));
   } else if (role == "selftest") {

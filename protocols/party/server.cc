@@ -1,9 +1,11 @@
 #include <nlohmann/json.hpp>
 
+#include "core/secret.h"
 #include "net/tcp.h"
 #include "party/control.h"
 #include "party/roles.h"
 #include "party/steps.h"
+#include "party/verify.h"
 #include "psi/cache.h"
 #include "psi/quota.h"
 #include "psi/set_file.h"
@@ -45,24 +47,34 @@ class ServerRun {
   void Afresh() {
     const PhaseOptions& phases = protocol_.options();
     const std::unique_ptr<Database> database = SetUp();
-    const std::unique_ptr<PsiServer> server = database->NewServer();
-    server->precomputation().BeforeSpending(
-        [&](size_t count) { CheckQuota(0, count, phases.query_limit); });
+    // Made under the timer of the base phase, so that no work is free.
+    std::unique_ptr<PsiServer> server;
+    const auto make_server = [&] {
+      server = database->NewServer();
+      server->precomputation().BeforeSpending(
+          [&](size_t count) { CheckQuota(0, count, phases.query_limit); });
+    };
     Mirror(*database);
     Connect(*database);
     const uint64_t capacity = phases.Capacity(job_.client_size);
     if (job_.streamed) {
       steps_.Stream([&](const Streams& streams) {
+        make_server();
         server->Stream(streams, capacity);
         server->Find(streams.online);
       });
     } else {
-      steps_.Phase("base", [&](const Session& session) { server->Base(session, capacity); });
+      steps_.Phase("base", [&](const Session& session) {
+        make_server();
+        server->Base(session, capacity);
+      });
       steps_.SetupAndOnline([&](const Session& session) { server->Setup(session); },
                             [&](const Session& session) { server->Evaluate(session); },
                             [&](const Session& session) { server->Find(session); });
     }
+    Json more = Json::object();
     if (phases.updates > 0) {
+      more["filter_before_update"] = Describe(database->CheckFilter(0));
       const SetChange change = Change();
       steps_.Run("change", [&] { database->Apply(change, steps_.meter(), job_.threads); });
       Mirror(*database);
@@ -74,7 +86,7 @@ class ServerRun {
         if (!phases.adds_filters) server->Find(session);
       });
     }
-    Finish(*database);
+    Finish(*database, std::move(more));
   }
 
   void FromState(const std::string& folder) {
@@ -89,7 +101,7 @@ class ServerRun {
     steps_.Phase("setup", [&](const Session& session) { server->Setup(session); });
     steps_.Phase("update", [&](const Session& session) { server->Update(session); });
     steps_.Phase("online", [&](const Session& session) { server->Online(session); });
-    Finish(server->database());
+    Finish(server->database(), Json::object());
     steps_.Store([&] {
       server->Store();
       return server->StoredBytes();
@@ -134,15 +146,21 @@ class ServerRun {
     return {name, [this, token] { return listener_.Accept(token, job_.timeout_seconds); }};
   }
 
-  // The protocol is over. For the harness's check alone, the server now sees the client's items.
-  void Finish(const Database& database) {
+  // Synthetic items follow from the seed, so the server can work out their values. A user's items
+  // must never come here: the harness then gets the key, and runs the role "verify" itself.
+  void Finish(const Database& database, Json more) {
     const Json finish = control::AwaitCommand("finish");
     const uint64_t peak_memory = PeakMemory();
-    const auto client_file = OptionalText(finish, "client_set_file");
-    const std::vector<Block> values = database.PlainValues(
-        client_file ? HashLines(*client_file, sets_.regions) : sets_.Client(),
-        FromHex(OptionalText(finish, "witness").value_or(""), "the witness"), job_.threads);
-    steps_.Finish(values, peak_memory, database.FalsePositiveRate(), Json::object());
+    const Secret<Bytes> key(database.Key());
+    if (job_.set_file) {
+      more["key"] = ToHex(*key);
+    } else {
+      const Bytes witness = FromHex(OptionalText(finish, "witness").value_or(""), "the witness");
+      more["outputs_digest"] = DigestOf(protocol_.driver().ExpectedValues(
+          protocol_, *key, witness, sets_.Client(), job_.threads));
+    }
+    more["filter"] = Describe(database.CheckFilter(kCheckLookups));
+    steps_.Finish(peak_memory, database.FalsePositiveRate(), std::move(more));
   }
 
   const Job& job_;

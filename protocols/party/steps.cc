@@ -23,9 +23,8 @@ double CpuSeconds() {
 Steps::Steps(const Job& job) : job_(job), protocol_(job.choice) {
   if (job.token.empty()) throw UsageError("a run needs a token");
   job.CheckAgainst(protocol_);
-  const double started = Now();
   protocol_.LoadConstants();
-  startup_seconds_ = Now() - started;
+  startup_seconds_ = Now() - created_;
 }
 
 void Steps::Ingest(const std::function<void()>& read) {
@@ -66,7 +65,8 @@ void Steps::Run(const std::string& command, const std::function<void()>& work,
                {"received", counts.received + more.received},
                {"between_servers", between.sent},
                {"rounds", DivideRoundingUp(std::max(counts.flights, more.flights), 2)},
-               {"timers", meter_.timers}};
+               {"timers", meter_.timers},
+               {"stopped", control::WasStopped()}};
   afterwards(done);
   control::Emit("done", std::move(done));
 }
@@ -170,12 +170,9 @@ Channel Steps::Meet(const Peer& peer, uint64_t server_size) const {
   return channel;
 }
 
-void Steps::Finish(std::span<const Block> prf_values, uint64_t peak_memory,
-                   std::optional<double> false_positive_rate, Json more) {
+void Steps::Finish(uint64_t peak_memory, std::optional<double> false_positive_rate, Json more) {
   if (false_positive_rate) more["false_positive_rate"] = *false_positive_rate;
-  more.update({{"outputs_digest", ToHex(Sha256().Add(prf_values).Finish())},
-               {"peak_memory", peak_memory},
-               {"facts", meter_.facts}});
+  more.update({{"peak_memory", peak_memory}, {"facts", meter_.facts}});
   control::Emit("result", std::move(more));
 }
 

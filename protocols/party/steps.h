@@ -56,8 +56,7 @@ class Steps {
               const std::function<void(Channel&)>& work);
 
   // Reports the result. `peak_memory` is from before any work that only verification needs.
-  void Finish(std::span<const Block> prf_values, uint64_t peak_memory,
-              std::optional<double> false_positive_rate, Json more);
+  void Finish(uint64_t peak_memory, std::optional<double> false_positive_rate, Json more);
 
   // Runs "store". `store` returns the size of the party's files.
   void Store(const std::function<uint64_t()>& store);
@@ -66,6 +65,7 @@ class Steps {
   Channel Meet(const Peer& peer, uint64_t server_size) const;
 
   const Job& job_;
+  double created_ = Now();  // Before the parts are made, which counts as start-up too.
   Protocol protocol_;
   Meter meter_;
   std::optional<Channel> channel_;

@@ -52,7 +52,7 @@ std::vector<Block> Insertions(const SyntheticSets& sets, uint64_t count) {
   std::vector<Block> items(count);
   all->Read(unused, items);
   const uint64_t visible = std::min(count, DivideRoundingUp(sets.client_size / 2, 2));
-  for (uint64_t i = 0; i < visible; ++i) items[i] = ItemAt(*all, sets.server_size + 2 * i + 1);
+  for (uint64_t i = 0; i < visible; ++i) items[i] = ItemAt(*all, sets.UnsharedNumber(2 * i + 1));
   return items;
 }
 

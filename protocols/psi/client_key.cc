@@ -26,10 +26,7 @@ class ClientKeyDatabase final : public Database {
     latest_ ? latest_->Mirror(second_server) : second_server.Send(uint64_t{0});  // No filters.
   }
 
-  std::vector<Block> PlainValues(std::span<const Block> items, ByteView witness,
-                                 size_t threads) const override {
-    return Latest().PlainValues(items, witness, threads);
-  }
+  Bytes Key() const override { return Latest().Key(); }
 
   void Save(Channel& file) const override {
     file.Send(items_.size());
@@ -42,6 +39,10 @@ class ClientKeyDatabase final : public Database {
 
   std::optional<double> FalsePositiveRate() const override {
     return latest_ ? latest_->FalsePositiveRate() : std::nullopt;
+  }
+
+  std::optional<FilterCheck> CheckFilter(uint64_t lookups) const override {
+    return Latest().CheckFilter(lookups);
   }
 
   std::map<std::string, uint64_t> Facts() const override { return {}; }

@@ -1,6 +1,6 @@
 // The database of an OPRF that offers "client-key". It only keeps the items: each client's Setup
 // encrypts them under that client's key, fills a filter, and brings it to the second server, if
-// there is one. Updates and PlainValues are those of the client that was set up last.
+// there is one. Updates and the key are those of the client that was set up last.
 #pragma once
 
 #include "psi/protocol.h"

@@ -62,20 +62,7 @@ class DhDatabase final : public Database {
                EncryptToSet(key_, change.inserted, threads));
   }
 
-  // (H(y)^α)^β, where the protocol raises to β first.
-  std::vector<Block> PlainValues(std::span<const Block> items, ByteView witness,
-                                 size_t threads) const override {
-    const DhKey beta(key_.group(), witness);
-    std::vector<Block> values(items.size());
-    ParallelFor(threads, items.size(), [&](size_t begin, size_t end) {
-      for (size_t i = begin; i < end; ++i) {
-        Bytes element = key_.Encrypt(AsBytes(items[i]));
-        beta.Raise(element);
-        values[i] = HashElement(element);
-      }
-    });
-    return values;
-  }
+  Bytes Key() const override { return {key_.exponent().begin(), key_.exponent().end()}; }
 
   void Save(Channel& file) const override {
     file.Send(key_.exponent());
@@ -100,6 +87,21 @@ class DhDriver : public Driver {
 
   Bytes Plain(ByteView key, ByteView input) const override {
     return DhKey(group_, key).Encrypt(input);
+  }
+
+  // (H(y)^α)^β, where the protocol raises to β first.
+  std::vector<Block> ExpectedValues(const Protocol& /*protocol*/, ByteView key, ByteView witness,
+                                    std::span<const Block> items, size_t threads) const override {
+    const DhKey alpha(group_, key), beta(group_, witness);
+    std::vector<Block> values(items.size());
+    ParallelFor(threads, items.size(), [&](size_t begin, size_t end) {
+      for (size_t i = begin; i < end; ++i) {
+        Bytes element = alpha.Encrypt(AsBytes(items[i]));
+        beta.Raise(element);
+        values[i] = HashElement(element);
+      }
+    });
+    return values;
   }
 
   // Padding saves no time: it is random items, encrypted like the others.

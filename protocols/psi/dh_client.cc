@@ -109,6 +109,13 @@ class Client final : public PsiClient {
     return scheme_.PlanHolding(state_.size, state_.items).false_positive_rate;
   }
 
+  std::optional<FilterCheck> CheckFilter(uint64_t lookups) const override {
+    const FilledFilter filled = {
+        &filter(), state_.items,
+        scheme_.PlanHolding(state_.size, state_.items).false_positive_rate};
+    return CheckFilters({&filled, 1}, lookups);
+  }
+
   // This filter has never travelled, so only saving it tells its size.
   uint64_t StorageBytes() const override {
     if (!filter_) return group_.exponent_bytes();

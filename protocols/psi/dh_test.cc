@@ -36,6 +36,10 @@ class Dh {
                             [&](const Session& session) { client_->Setup(session); }, wiring);
   }
 
+  std::vector<Block> Expected(std::span<const Block> items, ByteView witness) const {
+    return protocol_.driver().ExpectedValues(protocol_, database_->Key(), witness, items, 1);
+  }
+
   // Also notes the bytes that reach the client.
   test::Outcome Update(const test::Tamper& tamper = Flip(0, 0)) {
     update_bytes_ = 0;
@@ -76,7 +80,7 @@ class Dh {
         [&](const Session& session) {
           client_->Base(session, asked.size());
           const std::vector<Block> values = client_->Evaluate(session, asked);
-          EXPECT_EQ(values, database_->PlainValues(asked, client_->Witness(), 1));
+          EXPECT_EQ(values, Expected(asked, client_->Witness()));
           EXPECT_EQ(client_->Find(session, values), truth);
         });
   }
@@ -130,8 +134,7 @@ TEST(DhPsi, FindsTheIntersectionInEveryGroup) {
 TEST(DhPsi, TwoClientsShareNoValue) {
   Dh dh(Cuckoo(), 1);
   const Bytes other = dh.protocol_.driver().NewClient(dh.protocol_, kLargestSet)->Witness();
-  EXPECT_NE(dh.database_->PlainValues(dh.items_, other, 1),
-            dh.database_->PlainValues(dh.items_, dh.client_->Witness(), 1));
+  EXPECT_NE(dh.Expected(dh.items_, other), dh.Expected(dh.items_, dh.client_->Witness()));
 }
 
 TEST(DhPsi, ClientFollowsRandomHistoriesAcrossRestarts) {

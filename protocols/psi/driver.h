@@ -27,6 +27,7 @@
 #include <vector>
 
 #include "core/part.h"
+#include "filter/filter_check.h"
 #include "net/session.h"
 #include "oprf/precomputation.h"
 #include "psi/change.h"
@@ -120,7 +121,7 @@ class PsiClient {
   virtual Precomputation& precomputation() = 0;
 
   // The client's own key, where the values depend on one. It is fixed from construction or Restore
-  // on. It reaches the server only after the run and out of band, for Database::PlainValues.
+  // on. Only verification uses it: see Driver::ExpectedValues.
   virtual Bytes Witness() const { return {}; }
 
   // What Setup and Update left, and the key if there is one. Restore takes the place of Setup, and
@@ -130,6 +131,9 @@ class PsiClient {
 
   // For each value that is looked up now, if this side holds the filter.
   virtual std::optional<double> FalsePositiveRate() const { return std::nullopt; }
+  virtual std::optional<FilterCheck> CheckFilter(uint64_t /*lookups*/) const {
+    return std::nullopt;
+  }
 
   // The bytes that it would have to store between setup and online.
   virtual uint64_t StorageBytes() const = 0;
@@ -155,15 +159,17 @@ class Database {
   // Brings the second server up to date, if there is one.
   virtual void Mirror(Channel& /*second_server*/) const {}
 
-  // What Evaluate must give the client with this witness, worked out in the clear.
-  virtual std::vector<Block> PlainValues(std::span<const Block> items, ByteView witness,
-                                         size_t threads) const = 0;
+  // The server's secret key. Only verification uses it: see Driver::ExpectedValues.
+  virtual Bytes Key() const = 0;
 
   // All of it, the key included, for Driver::Load.
   virtual void Save(Channel& file) const = 0;
 
   // For each value that is looked up now, if this side holds the filter.
   virtual std::optional<double> FalsePositiveRate() const { return std::nullopt; }
+  virtual std::optional<FilterCheck> CheckFilter(uint64_t /*lookups*/) const {
+    return std::nullopt;
+  }
 
   // Counts for the record.
   virtual std::map<std::string, uint64_t> Facts() const = 0;
@@ -209,6 +215,12 @@ class Driver {
   virtual Bytes Plain(ByteView /*key*/, ByteView /*input*/) const {
     throw UsageError("this protocol has no PRF");
   }
+
+  // What Evaluate must give a client with this `witness` from a server with this `key`, worked out
+  // in the clear. Throws std::runtime_error if the fast and the plain form of the PRF disagree.
+  virtual std::vector<Block> ExpectedValues(const Protocol& protocol, ByteView key,
+                                            ByteView witness, std::span<const Block> items,
+                                            size_t threads) const = 0;
 
   // Draws a key. Its timers are "read" (for a synthetic set, making the items), "encrypt" and, if
   // it fills a filter, "insert".

@@ -13,6 +13,10 @@
 namespace upsi {
 namespace {
 
+constexpr uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+// More than any run uses, and a multiple of 100, so that an item's region stays the same.
+constexpr uint64_t kNumbersPerSample = uint64_t{100} << 36;
+
 class NumberedItems final : public ItemSet {
  public:
   NumberedItems(const SyntheticSets& sets, uint64_t size)
@@ -56,8 +60,17 @@ uint64_t SyntheticSets::SharedCount() const {
   return std::min(server_size, DivideRoundingUp(client_size, 2));
 }
 
+// The first is the server's last item. The others lie an odd step apart, so that they fall into
+// different lanes of a vector of any width, from a start that follows from the seed.
 uint64_t SyntheticSets::SharedPosition(uint64_t k) const {
-  return server_size - 1 - k * (server_size / SharedCount());
+  if (k == 0) return server_size - 1;
+  const uint64_t step = (server_size / SharedCount() - 1) | 1;
+  const uint64_t room = server_size - (SharedCount() - 1) * step;
+  return server_size - 1 - k * step - (seed + 1) * kGoldenRatio % room;
+}
+
+uint64_t SyntheticSets::UnsharedNumber(uint64_t j) const {
+  return server_size + j + sample * kNumbersPerSample;
 }
 
 std::unique_ptr<ItemSet> SyntheticSets::Server() const {
@@ -65,12 +78,12 @@ std::unique_ptr<ItemSet> SyntheticSets::Server() const {
 }
 
 std::vector<Block> SyntheticSets::Client() const {
-  const NumberedItems all(*this, server_size + client_size);
+  const NumberedItems all(*this, server_size);
   const uint64_t shared = SharedCount();
   std::vector<Block> items(client_size);
   for (uint64_t j = 0; j < client_size; ++j) {
     const bool is_shared = j % 2 == 0 && j / 2 < shared;
-    items[j] = ItemAt(all, is_shared ? SharedPosition(j / 2) : server_size + j);
+    items[j] = ItemAt(all, is_shared ? SharedPosition(j / 2) : UnsharedNumber(j));
   }
   return items;
 }

@@ -33,6 +33,9 @@ struct SyntheticSets {
   uint64_t server_size;
   uint64_t client_size;
   Regions regions = {};
+  // Each sample of a case gets other unshared items, so that its false positives are independent of
+  // the other samples' even where the database is the same.
+  uint64_t sample = 0;
 
   std::unique_ptr<ItemSet> Server() const;
   std::vector<Block> Client() const;
@@ -41,6 +44,8 @@ struct SyntheticSets {
   uint64_t SharedCount() const;
   // Where the server has the client's item at position 2k.
   uint64_t SharedPosition(uint64_t k) const;
+  // The number of the client's item at position j, if that is not shared.
+  uint64_t UnsharedNumber(uint64_t j) const;
 };
 
 // Each line of the file, hashed to the first half of its SHA-256 and marked with its region. Throws

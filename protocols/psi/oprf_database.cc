@@ -155,22 +155,16 @@ class OprfDatabase final : public Database {
     }
   }
 
-  std::vector<Block> PlainValues(std::span<const Block> items, ByteView /*witness*/,
-                                 size_t threads) const override {
-    std::vector<Block> values(items.begin(), items.end());
-    Meter unused;
-    Encryptor(protocol_, *key_, values.size(), unused, {.threads = threads}).Encrypt(values);
-    return values;
-  }
+  Bytes Key() const override { return *key_; }
 
-  // A client looks each value up in every filter that it has.
   std::optional<double> FalsePositiveRate() const override {
     double rate = 0;
-    for (size_t i = 0; i < filters_.size(); ++i) {
-      if (regions().is_split() && (regions().chosen() >> i & 1) == 0) continue;
-      rate += (1 - rate) * filters_[i]->FalsePositiveRate();
-    }
+    for (const FilledFilter& filter : Chosen()) rate += (1 - rate) * filter.planned_rate;
     return rate;
+  }
+
+  std::optional<FilterCheck> CheckFilter(uint64_t lookups) const override {
+    return CheckFilters(Chosen(), lookups);
   }
 
   std::map<std::string, uint64_t> Facts() const override {
@@ -185,6 +179,17 @@ class OprfDatabase final : public Database {
   }
 
  private:
+  // The filters in which the client looks each value up.
+  std::vector<FilledFilter> Chosen() const {
+    std::vector<FilledFilter> chosen;
+    for (size_t i = 0; i < filters_.size(); ++i) {
+      if (regions().is_split() && (regions().chosen() >> i & 1) == 0) continue;
+      const VersionedFilter& each = *filters_[i];
+      chosen.push_back({&each.filter(), each.state().items, each.FalsePositiveRate()});
+    }
+    return chosen;
+  }
+
   // The additional update databases of Hetz et al., §4.3.
   void AddFilters(std::vector<Block> values, Meter& meter, size_t threads) {
     Encryptor(protocol_, *key_, values.size(), meter, {.threads = threads}).Encrypt(values);
@@ -222,6 +227,29 @@ std::unique_ptr<Database> EncryptOprfDatabase(const Protocol& protocol, const It
                                               std::optional<Bytes> key) {
   return std::make_unique<OprfDatabase>(protocol, items, meter, options,
                                         key ? std::move(*key) : protocol.oprf().NewKey());
+}
+
+std::vector<Block> ExpectedOprfValues(const Protocol& protocol, ByteView key,
+                                      std::span<const Block> items, size_t threads) {
+  std::vector<Block> values(items.begin(), items.end());
+  Meter unused;
+  Encryptor(protocol, key, values.size(), unused, {.threads = threads}).Encrypt(values);
+
+  // The plain PRF may be slow, so each run compares only a few values, chosen afresh.
+  constexpr size_t kCompared = 4;
+  SystemGenerator random;
+  std::vector<Block> some_items, some_values;
+  while (some_items.size() < std::min(kCompared, items.size())) {
+    const uint64_t at = random.Below(items.size());
+    some_items.push_back(items[at]);
+    some_values.push_back(values[at]);
+  }
+  if (protocol.oprf().PlainValues(key, some_items) != some_values) {
+    throw std::runtime_error(
+        "the OPRF's BulkPrf disagrees with its plain PRF (if Plain writes a value in another form, "
+        "override PlainValues)");
+  }
+  return values;
 }
 
 std::unique_ptr<Database> LoadOprfDatabase(const Protocol& protocol, Channel& file) {

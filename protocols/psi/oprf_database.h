@@ -14,4 +14,8 @@ std::unique_ptr<Database> EncryptOprfDatabase(const Protocol& protocol, const It
                                               std::optional<Bytes> key = std::nullopt);
 std::unique_ptr<Database> LoadOprfDatabase(const Protocol& protocol, Channel& file);
 
+// As Driver::ExpectedValues.
+std::vector<Block> ExpectedOprfValues(const Protocol& protocol, ByteView key,
+                                      std::span<const Block> items, size_t threads);
+
 }  // namespace upsi

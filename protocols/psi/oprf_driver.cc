@@ -174,6 +174,11 @@ void AddCostOfAdditionalFilters(const Protocol& protocol, const Workload& work, 
 
 class OprfDriver final : public Driver {
  public:
+  std::vector<Block> ExpectedValues(const Protocol& protocol, ByteView key, ByteView /*witness*/,
+                                    std::span<const Block> items, size_t threads) const override {
+    return ExpectedOprfValues(protocol, key, items, threads);
+  }
+
   std::unique_ptr<Database> Encrypt(const Protocol& protocol, const ItemSet& items, Meter& meter,
                                     const EncryptOptions& options) const override {
     if (protocol.Offers("client-key")) return KeepForEachClient(protocol, items, options);
@@ -197,9 +202,11 @@ class OprfDriver final : public Driver {
 
   RunCost ExpectedCost(const Protocol& protocol, const Workload& work) const override {
     const OprfCost prepared = protocol.oprf().ExpectedCost(work.server_size, work.capacity);
-    const uint64_t runs = prepared.ot_extensions;
+    const uint64_t runs = std::max<uint64_t>(prepared.ot_extensions, 1);
+    const uint64_t blocks =
+        prepared.ots ? DivideRoundingUp(*prepared.ots, kBlockBits) : work.capacity;
     const Traffic ot = protocol.ot() != nullptr
-                           ? protocol.ot()->ExpectedTraffic(DivideRoundingUp(work.capacity, runs))
+                           ? protocol.ot()->ExpectedTraffic(DivideRoundingUp(blocks, runs))
                            : Traffic{};
     RunCost cost = {
         .base = prepared.base + Traffic{runs * ot.to_client, runs * ot.to_server},

@@ -218,10 +218,7 @@ class PirPsiDatabase final : public Database {
     Unsupported();
   }
 
-  std::vector<Block> PlainValues(std::span<const Block> items, ByteView /*witness*/,
-                                 size_t /*threads*/) const override {
-    return Encrypted(*contents_.key, items);
-  }
+  Bytes Key() const override { return ToBytes(*contents_.key); }
 
   // That of a whole run, which bounds that of one item.
   std::optional<double> FalsePositiveRate() const override { return kRunFalsePositiveRate; }
@@ -238,6 +235,12 @@ class PirPsi final : public Driver {
  public:
   explicit PirPsi(const Settings& settings)
       : options_{settings.Real("c"), settings.Integer("b"), Mirroring(settings)} {}
+
+  std::vector<Block> ExpectedValues(const Protocol& /*protocol*/, ByteView key,
+                                    ByteView /*witness*/, std::span<const Block> items,
+                                    size_t /*threads*/) const override {
+    return Encrypted(ToBlock(key, "the key"), items);
+  }
 
   std::unique_ptr<Database> Encrypt(const Protocol& /*protocol*/, const ItemSet& items,
                                     Meter& meter, const EncryptOptions& options) const override {

@@ -28,13 +28,35 @@ std::vector<size_t> Intersect(const Protocol& protocol, const Database& database
         client->Base(session, items.size());
         client->Setup(session);
         const std::vector<Block> values = client->Evaluate(session, items);
-        EXPECT_EQ(values, database.PlainValues(items, client->Witness(), 1));
+        EXPECT_EQ(values, protocol.driver().ExpectedValues(protocol, database.Key(),
+                                                           client->Witness(), items, 1));
         const std::vector<bool> found = client->Find(session, values);
         for (size_t j = 0; j < found.size(); ++j) {
           if (found[j]) matches.push_back(j);
         }
       });
   return matches;
+}
+
+TEST(SyntheticSets, SharedItemsFallIntoEveryLaneAndMoveWithTheSeed) {
+  for (const uint64_t size : {1U << 10, 1U << 16, 1U << 20, 10'000'000U}) {
+    const SyntheticSets sets = {0, size, 1024}, other_seed = {1, size, 1024};
+    std::set<uint64_t> positions, lanes;
+    for (uint64_t k = 0; k < sets.SharedCount(); ++k) {
+      positions.insert(sets.SharedPosition(k));
+      lanes.insert(sets.SharedPosition(k) % 256);
+    }
+    EXPECT_EQ(positions.size(), 512U);
+    EXPECT_EQ(*positions.rbegin(), size - 1);
+    EXPECT_EQ(lanes.size(), 256U);
+    EXPECT_NE(sets.SharedPosition(1), other_seed.SharedPosition(1));
+  }
+}
+
+TEST(SyntheticSets, EachSampleHasOtherUnsharedItems) {
+  const std::vector<Block> first = SyntheticSets{0, 100, 4}.Client();
+  const std::vector<Block> second = SyntheticSets{0, 100, 4, {}, 1}.Client();
+  for (size_t j = 0; j < first.size(); ++j) EXPECT_EQ(first[j] == second[j], j % 2 == 0);
 }
 
 // The positions of the client's items in the server's set, by looking at all of it.

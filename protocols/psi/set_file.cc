@@ -16,12 +16,14 @@
 namespace upsi {
 namespace {
 
-Descriptor NamelessFile(const std::string& beside) {
+// Also says in which folder it lies.
+Descriptor NamelessFile(const std::string& beside, std::string& chosen_folder) {
   const char* chosen = std::getenv("TMPDIR");
   for (const std::filesystem::path& folder : {std::filesystem::path(chosen ? chosen : "/tmp"),
                                               std::filesystem::absolute(beside).parent_path()}) {
     std::string name = folder / "upsi-items-XXXXXX";
     Descriptor file(mkstemp(name.data()));
+    chosen_folder = folder;
     if (file.valid() && unlink(name.c_str()) == 0) return file;
   }
   throw UsageError("a set this large needs a temporary file: set TMPDIR to a folder with room");
@@ -31,7 +33,7 @@ Descriptor NamelessFile(const std::string& beside) {
 // itself, the whole is shuffled.
 class ItemsOnDisk final : public ItemSet {
  public:
-  explicit ItemsOnDisk(const std::string& beside) : file_(NamelessFile(beside)) {}
+  explicit ItemsOnDisk(const std::string& beside) : file_(NamelessFile(beside, folder_)) {}
 
   void Add(std::span<const Block> items) {
     std::array<Block, kPage> hashes;
@@ -105,13 +107,14 @@ class ItemsOnDisk final : public ItemSet {
       const ssize_t moved = call(file_.get(), &bytes[done], bytes.size() - done,
                                  static_cast<off_t>(place * sizeof(Block) + done));
       if (moved <= 0) {
-        throw UsageError("cannot keep the set in a temporary file (see TMPDIR): " +
+        throw UsageError("cannot keep the set in " + folder_ + " (TMPDIR names another folder): " +
                          std::generic_category().message(moved < 0 ? errno : EIO));
       }
       done += static_cast<size_t>(moved);
     }
   }
 
+  std::string folder_;
   Descriptor file_;
   Secret<AesKey> key_{ExpandAesKey(RandomBlock())};
   std::array<Heap, 256> heaps_;

@@ -120,7 +120,8 @@ TEST(Pir, OnTheWireEveryPartitionLooksAlike) {
   const CuckooShape shape = {60, 3, 48};
   for (const std::string lookup : {"checklist", "dpf"}) {
     TwoServers run(Over(lookup), sets);
-    const CuckooEntry entry = shape.EntryOf(run.database->PlainValues(sets.Client(), {}, 1)[0]);
+    const CuckooEntry entry =
+        shape.EntryOf(run.protocol.oprf().PlainValues(run.database->Key(), sets.Client())[0]);
     std::array<std::array<test::Census, 2>, 2>
         census;  // For each server: the real one, and a dummy.
     uint64_t idle = 0;
@@ -264,7 +265,7 @@ TEST(Pir, AsksAllAdditionalFiltersThatItHasNotAskedYet) {
   TwoServers run(
       Over("checklist", {{"psi.update_method", "additional"}, {"psi.updates", uint64_t{3}}}), sets);
   const std::vector<Block> items = test::Random(1).Blocks(3);
-  const std::vector<Block> values = run.database->PlainValues(items, {}, 1);
+  const std::vector<Block> values = run.protocol.oprf().PlainValues(run.database->Key(), items);
   const auto after_adding = [&](const std::vector<size_t>& some) {
     for (const size_t i : some) {
       Meter meter;

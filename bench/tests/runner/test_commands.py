@@ -6,7 +6,7 @@ import sys
 import pytest
 
 from upsi_bench.cli.main import main
-from upsi_bench.runner.folder import locked
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.store import load_records
 
 SETS = "--server-set a.txt --client-set b.txt"
@@ -99,7 +99,7 @@ def test_a_missing_program_is_named(upsi, tmp_path, monkeypatch):
 
 
 def test_a_folder_has_one_writer(upsi, tmp_path):
-    with locked(tmp_path / "out"):
+    with ResultFolder(tmp_path / "out").locked():
         assert "another run" in upsi("run", "gc-aes", "--out", "out", code=3).stderr
 
 

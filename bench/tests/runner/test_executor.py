@@ -8,6 +8,7 @@ import pytest
 
 from upsi_bench.case import Case, Task
 from upsi_bench.errors import UsageError
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.runner.executor import Executor
 from upsi_bench.runner.progress import Forecast
 from upsi_bench.store import load_records, save_record
@@ -49,7 +50,7 @@ def execute(testbed, tmp_path):
     def execute(*cases, repeat=1, fate=0):
         server = WatchedTarget(testbed.server.program, silence_seconds=3, fate=fate)
         tasks = [Task(case=case, repeat=repeat) for case in cases]
-        Executor(tasks, replace(testbed, server=server), tmp_path, "smoke").run()
+        Executor(tasks, replace(testbed, server=server), ResultFolder(tmp_path), "smoke").run()
         records = {record.case.key: record for record in load_records(tmp_path)}
         return [records[case.key] for case in cases], server.jobs
 
@@ -126,7 +127,7 @@ def test_a_dead_or_stalled_shaper_fails_the_case(testbed, tmp_path, monkeypatch,
     case = TIMED.model_copy(update={"link": "100/100/1"})
     testbed.links.open(parse_link(case.link))
     monkeypatch.setattr(StreamShaper, "route", doomed_route)
-    (record,) = Executor([Task(case=case, repeat=1)], testbed, tmp_path, "smoke").run()
+    (record,) = Executor([Task(case=case, repeat=1)], testbed, ResultFolder(tmp_path), "smoke").run()
     assert record.status == "failed"
     assert cause in record.note
 

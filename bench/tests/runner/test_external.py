@@ -12,6 +12,7 @@ import pytest
 from upsi_bench.case import Case, Task
 from upsi_bench.errors import UsageError
 from upsi_bench.external.sets import open_sets
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.runner.executor import Executor
 from upsi_bench.runner.resolve import resolve
 from upsi_bench.runner.single import run_case
@@ -52,7 +53,7 @@ class Party:
 
     def execute(self, out):
         with open_testbed(plugins=[self.folder]) as testbed:
-            return Executor([Task(case=CASE, repeat=1)], testbed, out, "smoke").run()[0]
+            return Executor([Task(case=CASE, repeat=1)], testbed, ResultFolder(out), "smoke").run()[0]
 
 
 @pytest.fixture

@@ -36,13 +36,12 @@ def check(real):
 
 
 def test_a_real_sample_passes(sample, check):
-    assert check(sample) == 0
+    assert check(sample).found == 0
 
 
 def test_one_false_positive_is_bad_luck_and_is_counted(sample, real):
-    resolved = replace(real[1], checked=real[1].checked | {"false_positive_rate": 1e-6})
     sample.result.client["matches"].append(1)
-    assert verify(sample, resolved, {0, 2, 4, 6}, real[2]) == 1
+    assert verify(sample, real[1], {0, 2, 4, 6}, real[2]).found == 1
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ import pytest
 from upsi_bench.analysis.byte_check import FORMULA_TOLERANCE, PAPER_TOLERANCE, in_unit, is_near, rounds_to
 from upsi_bench.analysis.results import Results
 from upsi_bench.analysis.values import evaluate
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.runner.executor import Executor
 from upsi_bench.runner.testbed import open_testbed
 from upsi_bench.tables import Plan, plan_reproduction
@@ -32,7 +33,7 @@ def all_values(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("UPSI_LEASE_DIR", str(tmp_path_factory.mktemp("leases")))
         with open_testbed(server="local", client="local", accept_link=True) as testbed:
-            records = Executor(plan.tasks, testbed, tmp_path_factory.mktemp("bytes"), "smoke").run()
+            records = Executor(plan.tasks, testbed, ResultFolder(tmp_path_factory.mktemp("bytes")), "smoke").run()
     results = Results(records, plan.manifest)
     return [evaluate(cell, results) for cell in plan.manifest.cells()]
 

@@ -7,7 +7,7 @@ import subprocess
 
 import pytest
 
-from upsi_bench.runner import executor
+from upsi_bench.runner import series
 from upsi_bench.store import load_records, record_path, save_record
 
 OURS, SHORT, NAIVE = "Ours & λ_1", "gc-lowmc rounds=20 ot=iknp", "naive-hash"
@@ -91,11 +91,11 @@ def test_a_dry_run_counts_the_missing_samples_and_writes_nothing(upsi, compared,
 
 
 def test_a_row_that_fails_its_check_has_no_numbers_and_gives_exit_1(upsi, compared, copy, monkeypatch):
-    def verify(sample, resolved, truth, link, real=executor.verify):
+    def verify(sample, resolved, truth, link, real=series.verify):
         """The real check, against a truth that one row cannot meet."""
         return real(sample, resolved, set(range(8)) if resolved.case.ot == "iknp" else truth, link)
 
-    monkeypatch.setattr(executor, "verify", verify)
+    monkeypatch.setattr(series, "verify", verify)
     earlier = {record.id: record.total.seconds for record in load_records(copy)}
     result = upsi(*compared.words, "--repeat", 3, "--out", copy, "--json", code=1)
     assert result.json["cases"] == {"measured": 4, "missing": 0, "failed": 2}

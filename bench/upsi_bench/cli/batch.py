@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from upsi_bench.cli import options, spread
-from upsi_bench.errors import RunError, UsageError
+from upsi_bench.errors import BusyError, RunError, UsageError
 from upsi_bench.terminal import say
 
 if TYPE_CHECKING:
     from upsi_bench.case import Scale, Task
     from upsi_bench.record import Record
+    from upsi_bench.result_folder import ResultFolder
     from upsi_bench.runner.testbed import Setup
     from upsi_bench.tables import Plan
 
@@ -107,7 +108,7 @@ def report(
 ) -> None:
     """Build the report anew from records."""
     from upsi_bench.cli.output import print_json
-    from upsi_bench.runner.folder import locked
+    from upsi_bench.result_folder import ResultFolder
     from upsi_bench.store import record_paths
 
     # A shard may have got no case, so one folder with records is enough.
@@ -123,14 +124,28 @@ def report(
     if compared and len({folder.resolve() for folder in folders}) > 1:
         raise UsageError(f"the runs of {compared} were interleaved, and no others are comparable: report on it alone")
     out = out or folders[0]
+    ResultFolder(out).check()
     if not (compared and out.resolve() == compared.resolve()):
         _refuse_versus(out)
-    with locked(out):
+    with ResultFolder(out).locked():
         path = write_versus(compared, out).path if compared else write_report(folders, out)
     if as_json:
         print_json({"report": str(path)})
     else:
         print(f"Report: {path}")
+
+
+def _checked_folder(out: Path) -> "ResultFolder":
+    """Refuses now what would otherwise stop the report, after hours of measuring."""
+    from upsi_bench.generated import REPORT
+    from upsi_bench.result_folder import ResultFolder
+    from upsi_bench.tables.manifest import load_manifest
+
+    (folder := ResultFolder(out)).check()
+    _refuse_versus(out)
+    load_manifest(out)
+    REPORT.check(out, ["report.html", "cells.csv"])
+    return folder
 
 
 def _refuse_versus(out: Path) -> None:
@@ -143,16 +158,15 @@ def _refuse_versus(out: Path) -> None:
 def _execute(plan: "Plan", tasks: list["Task"], setup: "Setup", out: Path, dry_run: bool, as_json: bool) -> None:
     from upsi_bench.cli.output import print_estimate
     from upsi_bench.runner.farm import Farm, open_work
-    from upsi_bench.runner.folder import locked
 
-    _refuse_versus(out)
+    folder = _checked_folder(out)
     scale = plan.manifest.scale
     with ExitStack() as stack:
-        work = stack.enter_context(open_work(tasks, setup, out, scale))
+        work = stack.enter_context(open_work(tasks, setup, folder, scale))
         if dry_run:
             print_estimate(work.estimate(), as_json)
             return
-        stack.enter_context(locked(out))
+        stack.enter_context(folder.locked())
         plan.save(out)
         try:
             records = work.run()
@@ -166,6 +180,7 @@ def _execute(plan: "Plan", tasks: list["Task"], setup: "Setup", out: Path, dry_r
     _conclude(records, scale, out, path, as_json)
     if isinstance(work, Farm):
         work.require_complete()
+    _require_measured(records)
 
 
 def _submit(
@@ -178,11 +193,11 @@ def _submit(
     as_json: bool,
 ) -> None:
     from upsi_bench.report import write_report
-    from upsi_bench.runner.folder import locked
+    from upsi_bench.result_folder import ResultFolder
     from upsi_bench.runner.slurm import check_slurm, run_jobs
     from upsi_bench.store import load_records
 
-    _refuse_versus(out)
+    _checked_folder(out)
     shares = spread.job_shares(plan, shard, lab, plugins)
     if dry_run:
         spread.print_shares(shares, as_json)
@@ -190,8 +205,9 @@ def _submit(
     check_slurm()
     folders = {each: out / each.folder_name for each in shares}
     commands = {f"shard {each}": spread.job_command(each, folder) for each, folder in folders.items()}
-    with locked(out):
+    with ResultFolder(out).locked():
         for folder in folders.values():
+            _checked_folder(folder)
             plan.save(folder)
         problems = run_jobs(commands, out / "slurm", plan.manifest.scale)
         path = write_report(list(folders.values()), out)
@@ -199,6 +215,13 @@ def _submit(
         raise RunError(f"{'; '.join(problems)}. {path} has the rest, and the same command goes on from here")
     records = [record for folder in folders.values() for record in load_records(folder)]
     _conclude(records, plan.manifest.scale, out, path, as_json)
+    _require_measured(records)
+
+
+def _require_measured(records: Sequence["Record"]) -> None:
+    """A shard may have no case at all, which is no failure."""
+    if records and all(record.status == "missing" for record in records):
+        raise BusyError(f"nothing was measured: {records[0].note}")
 
 
 def _conclude(records: Sequence["Record"], scale: "Scale", out: Path, path: Path, as_json: bool) -> None:

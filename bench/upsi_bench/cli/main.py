@@ -14,6 +14,7 @@ from upsi_bench.terminal import say
 from upsi_devices.host import HostError
 from upsi_devices.lease import LeaseBusy
 from upsi_devices.pipe import PipeError
+from upsi_devices.stops import watch_for_stops
 from upsi_devices.target import TargetAbsent
 from upsi_netem.probe import ProbeError
 
@@ -43,6 +44,7 @@ def main() -> NoReturn:
     for ending in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(ending) != signal.SIG_IGN:  # As it is under nohup.
             signal.signal(ending, lambda number, _: sys.exit(128 + number))
+    watch_for_stops()
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An ASCII terminal must not cost a result.
     arguments = sys.argv[1:] or ["--help"]
@@ -58,6 +60,8 @@ def main() -> NoReturn:
         _fail(str(error), 3 if error.unreachable else 1)
     except (RunError, PipeError, ProbeError, OSError) as error:
         _fail(str(error), 1)
+    except MemoryError:
+        _fail("there is not enough memory: use smaller sets, or raise the memory limit", 1)
 
 
 def _app_for(command: str) -> typer.Typer:

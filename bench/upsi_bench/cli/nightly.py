@@ -1,6 +1,7 @@
 """`upsi micro`, `compare`, `nightly`, `accept` and `history`."""
 
 import math
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -71,10 +72,13 @@ def compare(
     """Say which cases of a result folder are slower or larger than in another."""
     from upsi_bench.nightly.compare import compare_folders
     from upsi_bench.nightly.summary import Summary
+    from upsi_bench.result_folder import ResultFolder
 
+    if out:
+        ResultFolder(out).check()
     summary = Summary(compare_folders(old, new))
     if out:
-        summary.write(out)
+        _write_summary(summary, out)
     _conclude(summary, as_json)
 
 
@@ -100,11 +104,12 @@ def nightly(
     """Measure the head side by side with the last commit that passed, and add it to the history."""
     from dataclasses import replace
 
+    from upsi_bench.generated import SUMMARY
     from upsi_bench.nightly.builds import Repository
     from upsi_bench.nightly.history import read_entries
     from upsi_bench.nightly.night import Plan, choose_sides, run_night, scope_of
     from upsi_bench.nightly.suite import parse_only
-    from upsi_bench.runner.folder import locked
+    from upsi_bench.result_folder import ResultFolder
     from upsi_bench.runner.testbed import read_setup
 
     if not 0 < minutes < math.inf:
@@ -118,12 +123,13 @@ def nightly(
     sides = choose_sides(repository, read_entries(store), scope_of(setup, pattern), named)
     if head == "HEAD" and repository.git("status", "--porcelain", "--untracked-files=no"):
         say("Warning: only commits are measured, and the working tree has changes.")
-    with locked(out):
+    _check_page(store)
+    with ResultFolder(out).locked():
+        SUMMARY.check(out, ["summary.md", "junit.xml"])
         # Last night's verdict must not pass for that of a night that breaks off.
-        for name in ("summary.md", "junit.xml"):
-            (out / name).unlink(missing_ok=True)
+        SUMMARY.replace(out, {})
         summary = run_night(Plan(repository, setup, pattern, sides, minutes, bisect), out, store)
-        summary.write(out)
+        _write_summary(summary, out)
     _write_page(store)
     _conclude(summary, as_json)
 
@@ -157,7 +163,21 @@ def history(out: Out = NIGHTLY, store: History = None) -> None:
 def _existing(store: Path) -> Path:
     if not store.is_dir():
         raise UsageError(f"there is no history in {store}: run `upsi nightly`, or name one with --history")
+    _check_page(store)
     return store
+
+
+def _check_page(store: Path) -> None:
+    from upsi_bench.generated import page_by_upsi
+
+    if os.path.lexists(page := store / "index.html") and (page.is_symlink() or not page_by_upsi(page)):
+        raise UsageError(f"upsi did not write {page}, and will not replace it: move it, or choose another --history")
+
+
+def _write_summary(summary: "Summary", out: Path) -> None:
+    from upsi_bench.generated import SUMMARY
+
+    SUMMARY.replace(out, {"summary.md": summary.markdown().encode(), "junit.xml": summary.junit()})
 
 
 def _write_page(store: Path) -> None:

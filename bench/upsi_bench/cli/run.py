@@ -1,7 +1,8 @@
 """`upsi run`."""
 
 import re
-from contextlib import ExitStack
+import sys
+from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
@@ -25,7 +26,7 @@ def run(
     client_size: Annotated[str | None, Option(metavar="N", help=f"{DEFAULT_CLIENT_SIZE} unless given.")] = None,
     server_set: Annotated[Path | None, Option(metavar="FILE", help="The server's items, one a line.")] = None,
     client_set: Annotated[Path | None, Option(metavar="FILE", help="The client's items, one a line.")] = None,
-    matches: Annotated[Path | None, Option(metavar="FILE", help="Where to write the intersection.")] = None,
+    matches: Annotated[Path | None, Option(metavar="FILE", help="A file for the intersection, or -.")] = None,
     padded: Annotated[bool, Option("--padded", help="Fill the bulk of the filter with random tags.")] = False,
     state: Annotated[Path | None, Option(metavar="DIR", help="Where both parties keep state between runs.")] = None,
     client_name: Annotated[str | None, Option(metavar="NAME", help="Which of that state's clients this is.")] = None,
@@ -51,10 +52,12 @@ def run(
     """Measure one protocol, on synthetic sets or on your own."""
     from upsi_bench.case import Case
     from upsi_bench.cli import output
+    from upsi_bench.cli.matches import check_matches_path, is_standard_output, write_matches
+    from upsi_bench.result_folder import ResultFolder
     from upsi_bench.runner.estimate import estimate
-    from upsi_bench.runner.own_sets import check_matches_path, open_own_sets
+    from upsi_bench.runner.own_sets import open_own_sets
     from upsi_bench.runner.resolve import describe, resolve
-    from upsi_bench.runner.single import run_case
+    from upsi_bench.runner.single import announce_move, run_case
     from upsi_bench.runner.state import State, check_targets
     from upsi_bench.runner.testbed import open_testbed
 
@@ -82,6 +85,14 @@ def run(
         stored=state is not None,
     )
     kept = State(state.absolute(), DEFAULT_CLIENT_NAME if client_name is None else client_name) if state else None
+    folder = ResultFolder(out) if out else None
+    if kept:
+        kept.check()
+    if folder:
+        folder.check()
+    prints_matches = matches is not None and is_standard_output(matches)
+    if prints_matches and as_json:
+        raise UsageError("--json needs standard output for itself: write the matches to a file")
     with ExitStack() as stack:
         testbed = stack.enter_context(
             open_testbed(server, client, shaper, lab, accept_link, wait, ignored_guards=ignore_guard, plugins=plugin)
@@ -93,23 +104,28 @@ def run(
         sets = None
         if server_set and client_set:
             if matches:
-                check_matches_path(matches, [server_set, client_set])
+                inputs = [server_set, client_set, *([lab] if lab else ()), *(plugin or ()), *testbed.input_files()]
+                reserved = [*([state] if state else ()), *(folder.reserved_paths() if folder else ())]
+                check_matches_path(matches, inputs, reserved)
             sets = stack.enter_context(open_own_sets(server_set, client_set, read))
             sizes = {"server_size": sets.server_lines, "client_size": len(sets.client_items)}
             resolved = resolve(case.model_copy(update=sizes), testbed.catalogue)
         if dry_run:
+            if folder:
+                announce_move(resolved, testbed, folder)
             output.print_estimate(estimate([(resolved, repeat)], testbed, out=None), as_json)
             return
-        record, positions = run_case(resolved, testbed, repeat, sets, out, kept)
+        record, positions = run_case(resolved, testbed, repeat, sets, folder, kept)
 
     if sets and matches and record.verified:
-        sets.write_matches(matches, positions)
+        write_matches(matches, sets.lines_at(positions))
     if as_json:
         output.print_json(record.model_dump(mode="json"))
     if not record.verified:
         raise RunError(kept.named(record.note) if kept else record.note)
     if not as_json:
-        output.print_record(record, describe(record.case))
+        with redirect_stdout(sys.stderr if prints_matches else sys.stdout):
+            output.print_record(record, describe(record.case))
 
 
 def _check_state(state: Path | None, client_name: str | None, repeat: int) -> None:

@@ -48,6 +48,7 @@ def take_external_sample(
     link: Link,
     files: Files,
     on_stage: Callable[[str], None],
+    number: int,
 ) -> Sample:
     """As take_sample."""
     if reason := testbed.obstacle(external) or external.prepare():
@@ -55,7 +56,7 @@ def take_external_sample(
     external.check_unchanged()
     case, on_server = resolved.case, testbed.server_for(external)
     with ExitStack() as stack:
-        sets = stack.enter_context(open_sets(case, files.server_set, files.client_set))
+        sets = stack.enter_context(open_sets(case, files.server_set, files.client_set, number))
         steering = _Steering(resolved, external, stack.enter_context(_aside(on_stage)))
         sizes = {"server_size": sets.server_size, "client_size": len(sets.positions)}
 
@@ -97,6 +98,7 @@ def take_external_sample(
                 on_each[1] | {"sent": count.to_server, "received": count.to_client, "rounds": count.rounds},
                 route.take_count(),
             )
+        disturbed = any([*(pipe.take_stop() for pipe in steering.watched)])
         used = [{"peak_memory": each.usage().peak_memory, "facts": {}} for each in (server, client)]
         matches = _matches(phases["online"].client.pop("said"), sets.positions)
         _, started, ended = steering.ask([server.party.pipe, client.party.pipe], {"command": "finish"}, "finish")
@@ -114,6 +116,7 @@ def take_external_sample(
         limits=Answers(server.party.limits, client.party.limits),
         # Every phase holds the way of a command and its answer, which is all that `finish` should take.
         clock_uncertainty=ended - started,
+        disturbed=disturbed,
     )
 
 
@@ -123,7 +126,7 @@ class _Steering:
     def __init__(self, resolved: Resolved, external: ExternalParty, on_stage: Callable[[str], None]) -> None:
         manifest, case = external.manifest, resolved.case
         items = case.server_size + case.client_size
-        self._patience = manifest.timeout_seconds + manifest.timeout_seconds_per_item * items
+        self._patience = manifest.timeout_seconds + manifest.timeout_seconds_per_item * items + resolved.outage_seconds
         self._link, self._on_stage = resolved.link, on_stage
         self._meter: Meter | None = None
         self._count = Count(0, 0, 0)

@@ -2,7 +2,6 @@
 
 import os
 import random
-import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,6 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from upsi_bench.case import Case
+from upsi_bench.runner.regions import shared_numbers
+from upsi_bench.scratch import append, path_of, scratch_file
 
 _ITEM_BYTES = 16
 _LINE_BYTES = 2 * _ITEM_BYTES + 1
@@ -26,24 +27,24 @@ class Sets:
 
 
 @contextmanager
-def open_sets(case: Case, server_set: Path | None, client_set: Path | None) -> Iterator[Sets]:
+def open_sets(case: Case, server_set: Path | None, client_set: Path | None, sample: int = 0) -> Iterator[Sets]:
     """Synthetic unless both files are given. The copies have no name, so nothing can leave them behind."""
-    with tempfile.TemporaryFile() as server, tempfile.TemporaryFile() as client:
+    with scratch_file() as server, scratch_file() as client:
         if server_set and client_set:
             with server_set.open("rb") as lines:
-                server.writelines(distinct := dict.fromkeys(lines))
+                append(server, b"".join(distinct := dict.fromkeys(lines)))
             with client_set.open("rb") as lines:
                 size, items = len(distinct), list(lines)
             del distinct
         else:
-            size, items = case.server_size, _synthetic(case, server)
+            size, items = case.server_size, _synthetic(case, server, sample)
         # Otherwise a party that named every second position would pass.
         positions = random.SystemRandom().sample(range(len(items)), len(items))
-        client.writelines(items[position] for position in positions)
-        yield Sets(_share(server), _share(client), size, positions)
+        append(client, b"".join(items[position] for position in positions))
+        yield Sets(path_of(server), path_of(client), size, positions)
 
 
-def _synthetic(case: Case, server: IO[bytes]) -> list[bytes]:
+def _synthetic(case: Case, server: IO[bytes], sample: int) -> list[bytes]:
     """Writes the server's items and gives the client's: 128 bits each in hex, shared as in docs/party.md."""
     source = random.Random(case.seed)
 
@@ -51,16 +52,9 @@ def _synthetic(case: Case, server: IO[bytes]) -> list[bytes]:
         return source.randbytes(count * _ITEM_BYTES).hex("\n", _ITEM_BYTES).encode() + b"\n"
 
     for done in range(0, case.server_size, _BATCH_ITEMS):
-        server.write(lines(min(_BATCH_ITEMS, case.server_size - done)))
-    server.flush()
+        append(server, lines(min(_BATCH_ITEMS, case.server_size - done)))
+    source.seed(f"{case.seed} {sample}")
     items = [lines(1) for _ in range(case.client_size)]
-    shared = min(case.server_size, (case.client_size + 1) // 2)
-    for n in range(shared):
-        number = case.server_size - 1 - n * (case.server_size // shared)
+    for n, number in enumerate(shared_numbers(case)):
         items[2 * n] = os.pread(server.fileno(), _LINE_BYTES, number * _LINE_BYTES)
     return items
-
-
-def _share(file: IO[bytes]) -> Path:
-    file.flush()
-    return Path(f"/proc/{os.getpid()}/fd/{file.fileno()}")

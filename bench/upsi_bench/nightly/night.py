@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import shutil
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -24,6 +23,7 @@ from upsi_bench.nightly.series import micro_cases, new_series
 from upsi_bench.nightly.stations import Place, Stations
 from upsi_bench.nightly.suite import MICRO, case_name, suite_cases
 from upsi_bench.nightly.summary import Summary
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.runner.targets import AUTO
 from upsi_bench.runner.testbed import Setup
 from upsi_bench.store import save_record
@@ -98,8 +98,7 @@ def run_night(plan: Plan, out: Path, store: Path) -> Summary:
         rows=[row for contest in contests for row in _rows(contest, outcomes)],
     )
     history.append(store, entry)
-    for stale in sorted((out / "runs").glob("????????T*"))[:-_KEPT_RUNS]:
-        shutil.rmtree(stale)
+    ResultFolder(out).remove_old_nights(_KEPT_RUNS)
     return summary
 
 

@@ -12,12 +12,10 @@ from upsi_bench.errors import RunError
 from upsi_bench.nightly.stations import Station
 from upsi_bench.nightly.suite import MICRO
 from upsi_bench.record import Link, Record, ThreatModel
-from upsi_bench.runner import recording
-from upsi_bench.runner.guarded import OnStage, add_condition, take_guarded
+from upsi_bench.runner import recording, series
+from upsi_bench.runner.guarded import add_condition, take_guarded
 from upsi_bench.runner.provenance import column_suffix
 from upsi_bench.runner.resolve import resolve
-from upsi_bench.runner.sample import Files, Sample, take_sample
-from upsi_bench.runner.verify import synthetic_truth, verify
 from upsi_devices.target import Placement
 
 # The other benchmarks of upsi-micro take minutes, and are for `make micro`.
@@ -55,22 +53,11 @@ class Series(ABC):
 class EndToEnd(Series):
     def __init__(self, station: Station, case: Case) -> None:
         super().__init__(station)
-        self._resolved = resolve(case, station.testbed.catalogue)
-        self.record = recording.new_record(self._resolved, station.provenance)
+        self._series = series.Series(resolve(case, station.testbed.catalogue), station.testbed, station.provenance)
+        self.record = self._series.record
 
     def _add_sample(self) -> None:
-        testbed, provenance, resolved = self._station.testbed, self._station.provenance, self._resolved
-
-        def take(on_stage: OnStage) -> tuple[Sample, int]:
-            link = testbed.links.open(resolved.link)
-            recording.add_link(self.record, link, provenance)
-            sample = take_sample(resolved, testbed, link, Files(), on_stage)
-            truth = synthetic_truth(resolved.case.server_size, resolved.case.client_size)
-            return sample, verify(sample, resolved, truth, link)
-
-        taken, condition = take_guarded(testbed, provenance, self.record, take, lambda _: None)
-        recording.add_sample(self.record, resolved, *taken)
-        add_condition(self.record, condition)
+        self._series.sample()
 
 
 class MicroRun(BaseModel):

@@ -1,15 +1,14 @@
 """The report in all its forms. It is a pure function of the folders' records and manifests."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from itertools import chain
 from pathlib import Path
 
 from upsi_bench.analysis.findings import Filled, Findings, analyse
 from upsi_bench.analysis.results import load_results
-from upsi_bench.errors import UsageError
+from upsi_bench.generated import REPORT
 from upsi_bench.report import arrange, figures, html, latex, markdown, prose, spreadsheet, view
 from upsi_bench.report.claims import claim_view
-from upsi_bench.store import write_atomically
 from upsi_bench.tables.catalogue import paper_of
 
 
@@ -36,16 +35,8 @@ def write_report(folders: Sequence[Path], out: Path) -> Path:
         texts[f"tables/{table.slug}.tex"] = latex.table(table, warning)
     files = {name: text.encode() for name, text in texts.items()}
     files |= {f"figures/{drawing.slug}.pdf": drawing.pdf for drawing in chain(by_phase, overall, *plots.values())}
-    write_files(out, files)
+    REPORT.replace(out, files)
     return out / "report.html"
-
-
-def write_files(out: Path, files: Mapping[str, bytes]) -> None:
-    for name, data in files.items():
-        try:
-            write_atomically(out / name, data)
-        except OSError as error:
-            raise UsageError(f"cannot write {out / name}: {error.strerror}") from error
 
 
 def _views(findings: Findings, arranged: Callable[[Sequence[Filled]], Filled]) -> list[view.TableView]:

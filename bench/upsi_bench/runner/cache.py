@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from upsi_bench.result_folder import DATABASE_NAME
 from upsi_bench.runner.resolve import Resolved
 from upsi_bench.runner.sample import Files
 from upsi_devices.pipe import PipeError
@@ -33,12 +34,13 @@ def database_key(resolved: Resolved) -> str:
 
 
 class DatabaseCache:
-    """A database is the file BUILD-KEY-CHECKSUM.db; under any other name it is unfinished, damaged or outdated."""
+    """A database is the file BUILD-KEY-CHECKSUM.db. Files with other names may be a user's, and stay."""
 
     def __init__(self, folder: Path, build_id: str) -> None:
         self._folder = folder
         self._build_id = build_id
-        for path in folder.glob("*"):
+        self._made_folder = not folder.exists() or bool(self._own_files())
+        for path in self._own_files():
             if not path.match(f"{build_id}-*.db"):
                 path.unlink()
 
@@ -69,11 +71,19 @@ class DatabaseCache:
             partial.unlink(missing_ok=True)
 
     def remove(self) -> None:
-        shutil.rmtree(self._folder, ignore_errors=True)
+        for path in self._own_files():
+            path.unlink()
+        if self._made_folder:
+            with suppress(OSError):  # It holds other files too, or is a link.
+                self._folder.rmdir()
+
+    def _own_files(self) -> list[Path]:
+        return [path for path in self._folder.glob("*") if DATABASE_NAME.fullmatch(path.name)]
 
     def _has_room(self, size: int) -> bool:
-        self._folder.mkdir(mode=0o700, exist_ok=True)
-        return shutil.disk_usage(self._folder).free > size + DISK_RESERVE_BYTES
+        with suppress(FileExistsError):
+            self._folder.mkdir(mode=0o700)
+        return self._folder.is_dir() and shutil.disk_usage(self._folder).free > size + DISK_RESERVE_BYTES
 
 
 class KeptDatabases:

@@ -80,6 +80,11 @@ class Catalogue:
         job = {"protocol": oprf, "settings": qualify(settings, [self.part("oprf", oprf)])}
         return str(self._ask({**job, "role": "prf", "key": key_hex, "input": input_hex})["output"])
 
+    def expected_digest(self, job: Message) -> str:
+        """The digest of the PRF values of the job's `set_file`, under its `key` and `witness`."""
+        with self._target.start_party("the verifier") as party:
+            return str(party.pipe.ask({**job, "role": "verify"})["outputs_digest"])
+
     def _ask(self, job: Message) -> Message:
         with self._target.start_party("upsi-party") as party:
             try:

@@ -6,12 +6,12 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain
-from pathlib import Path
 from typing import TypeVar
 
 from upsi_bench.case import Scale, Task
 from upsi_bench.lab import Lab
 from upsi_bench.record import Record
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.runner.estimate import FarmEstimate
 from upsi_bench.runner.executor import Executor
 from upsi_bench.runner.guarded import TooManyFaults, surviving
@@ -69,7 +69,7 @@ class Farm:
         tasks: Sequence[Task],
         setup: Setup,
         phones: list[Phone],
-        out: Path,
+        out: ResultFolder,
         scale: Scale | None,
         sets: OwnSets | None = None,
     ) -> None:
@@ -141,7 +141,7 @@ class Farm:
 
 @contextmanager
 def open_work(
-    tasks: Sequence[Task], setup: Setup, out: Path, scale: Scale | None, sets: OwnSets | None = None
+    tasks: Sequence[Task], setup: Setup, out: ResultFolder, scale: Scale | None, sets: OwnSets | None = None
 ) -> Iterator[Executor | Farm]:
     """What runs the tasks: on each phone that the client stands for, or else on the one client."""
     with setup.phones(several=True) as phones:

@@ -13,6 +13,7 @@ import upsi_devices
 import upsi_netem
 from upsi_bench.errors import RunError
 from upsi_bench.record import Build, Party, Record
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.runner.catalogue import Catalogue
 from upsi_bench.runner.resolve import Resolved
 from upsi_bench.runner.testbed import Testbed
@@ -67,11 +68,27 @@ class Provenance:
     def record_id(self, resolved: Resolved) -> str:
         return resolved.record_id + column_suffix(self.client)
 
-    def is_of_another_column(self, record: Record) -> bool:
+    def partition(self, folder: ResultFolder) -> tuple[dict[str, Record], dict[Path, str]]:
+        """The records that this run may add to, by id, and the files to move aside, each with the reason."""
+        usable, foreign = {}, {}
+        for path, record in folder.read_records().items():
+            if not record:
+                foreign[path] = "unreadable"
+            elif self._is_of_another_column(record):
+                continue
+            elif difference := self._difference(record):
+                foreign[path] = f"from {difference}"
+            elif record.id != path.stem:
+                foreign[path] = "renamed"
+            else:
+                usable[record.id] = record
+        return usable, foreign
+
+    def _is_of_another_column(self, record: Record) -> bool:
         """Whether the record is another client's, and may stay beside ours."""
         return record.build.id == self.build.id and column_suffix(record.client) != column_suffix(self.client)
 
-    def difference(self, record: Record) -> str | None:
+    def _difference(self, record: Record) -> str | None:
         """Why the record's samples may not be mixed with ours, or None if they may."""
         if record.build.id != self.build.id:
             return "another build"

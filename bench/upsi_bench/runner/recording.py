@@ -11,7 +11,7 @@ from upsi_bench.runner.answers import CLIENT_PHASES, STREAM, Answers
 from upsi_bench.runner.provenance import Provenance
 from upsi_bench.runner.resolve import Resolved
 from upsi_bench.runner.sample import Sample, seconds_of
-from upsi_bench.runner.verify import false_positive_rate
+from upsi_bench.runner.verify import FalsePositives, false_positive_rate
 from upsi_devices.pipe import Message, PipeError
 from upsi_netem.probe import Probe, ProbeError
 from upsi_netem.profiles import LinkProfile
@@ -90,13 +90,14 @@ def _at_least_once(rate: float, trials: int) -> float:
     return -math.expm1(trials * math.log1p(-rate)) if rate < 1 else float(trials > 0)
 
 
-def add_sample(record: Record, resolved: Resolved, sample: Sample, false_positives: int) -> None:
+def add_sample(record: Record, resolved: Resolved, sample: Sample, false_positives: FalsePositives) -> None:
     """Adds a sample that has been verified."""
     _set_aside_failure(record)
     record.status, record.verified, record.note = "measured", True, ""
     server, client = sample.result.server, sample.result.client
     record.matches.append(len(client["matches"]))
-    record.false_positives.append(false_positives)
+    record.false_positives.append(false_positives.found)
+    record.built_false_positive_rates.append(false_positives.rate)
     record.false_positive_rate = false_positive_rate(sample, resolved)
     record.run_false_positive_rate = _at_least_once(record.false_positive_rate, record.client_size)
     if resolved.external:
@@ -107,8 +108,9 @@ def add_sample(record: Record, resolved: Resolved, sample: Sample, false_positiv
     _add_use(record.client, client | sample.limits.client)
     if record.second_server and sample.second_server:
         _add_use(record.second_server, sample.second_server)
-    if (record.server.is_oversubscribed or record.client.is_oversubscribed) and "oversubscribed" not in record.flags:
-        record.flags.append("oversubscribed")
+    oversubscribed = record.server.is_oversubscribed or record.client.is_oversubscribed
+    flags = {"oversubscribed": oversubscribed, "disturbed": sample.disturbed}
+    record.flags += [flag for flag, holds in flags.items() if holds and flag not in record.flags]
     record.clock_uncertainty.seconds.append(sample.clock_uncertainty)
     record.total.seconds.append(
         sum(sample.phases[name].seconds for name in (*CLIENT_PHASES, STREAM) if name in sample.phases)
@@ -144,6 +146,11 @@ def mark_failed(record: Record, note: str) -> None:
     """The samples taken so far stay, for the next attempt to build on."""
     _set_aside_failure(record)
     record.status, record.verified, record.note = "failed", False, note
+
+
+def false_positives_of(record: Record) -> list[FalsePositives]:
+    samples = zip(record.matches, record.false_positives, record.built_false_positive_rates, strict=False)
+    return [FalsePositives(false, record.client_size - (matches - false), rate) for matches, false, rate in samples]
 
 
 def sample_count(record: Record) -> int:

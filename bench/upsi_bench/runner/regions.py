@@ -2,19 +2,27 @@
 
 from collections.abc import Sequence, Set
 
+from upsi_bench.case import Case
 from upsi_bench.runner.resolve import Resolved
+
+_GOLDEN_RATIO = 0x9E3779B97F4A7C15
+
+
+def shared_numbers(case: Case) -> list[int]:
+    """The numbers of the synthetic items that both parties hold, in the client's order. docs/party.md has the rule."""
+    if not (count := min(case.server_size, (case.client_size + 1) // 2)):
+        return []
+    step = (case.server_size // count - 1) | 1
+    offset = (case.seed + 1) * _GOLDEN_RATIO % 2**64 % (case.server_size - (count - 1) * step)
+    return [case.server_size - 1, *(case.server_size - 1 - k * step - offset for k in range(1, count))]
 
 
 def synthetic_in_reach(resolved: Resolved) -> Set[int]:
-    """Their positions. docs/party.md gives each item's number, and the region of a number."""
-    server_size, client_size = resolved.case.server_size, resolved.case.client_size
+    """Their positions. An item's region follows from its number."""
+    case = resolved.case
     chosen = [region["chosen"] for region in resolved.checked["regions"] for _ in range(region["percent"])]
-    shared = min(server_size, (client_size + 1) // 2)
-
-    def number(j: int) -> int:
-        return server_size - 1 - j // 2 * (server_size // shared) if j % 2 == 0 and j // 2 < shared else server_size + j
-
-    return {j for j in range(client_size) if chosen[number(j) % 100]}
+    numbers = {2 * k: number for k, number in enumerate(shared_numbers(case))}
+    return {j for j in range(case.client_size) if chosen[numbers.get(j, case.server_size + j) % 100]}
 
 
 def lines_in_reach(resolved: Resolved, items: Sequence[str]) -> Set[int]:

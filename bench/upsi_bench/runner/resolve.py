@@ -8,7 +8,7 @@ from upsi_bench.errors import UsageError
 from upsi_bench.runner.catalogue import Catalogue, qualify
 from upsi_bench.sizes import format_size
 from upsi_devices.pipe import Message
-from upsi_netem.profiles import LinkProfile, parse_link
+from upsi_netem.profiles import DIRECTIONS, LinkProfile, parse_link
 
 if TYPE_CHECKING:
     from upsi_bench.external.party import ExternalParty
@@ -82,6 +82,15 @@ class Resolved:
             return 0.0
         phases = self.checked["estimate"]["phases"].values()
         return sum(self.link.floor_seconds(phase.get("to_client", 0), phase.get("to_server", 0)) for phase in phases)
+
+    @property
+    def outage_seconds(self) -> float:
+        """How much longer than `transfer_seconds` a trace may hold a message up.
+
+        A trace has its mean rate over each whole period. TCP's back-off may double a wait.
+        """
+        traces = [self.link.trace(way) for way in DIRECTIONS] if self.link else []
+        return sum(2 * trace.times_ms[-1] / 1000 for trace in traces if trace)
 
 
 def resolve(case: Case, catalogue: Catalogue) -> Resolved:

@@ -62,21 +62,28 @@ class Sample:
     stored: Answers | None = None
     # Its result and its limits.
     second_server: Message | None = None
+    # A party, the shaper or the harness was stopped for a time, so the times may be too long.
+    disturbed: bool = False
 
 
 def take_sample(
-    resolved: Resolved, testbed: Testbed, link: Link, files: Files, on_stage: Callable[[str], None] = lambda _: None
+    resolved: Resolved,
+    testbed: Testbed,
+    link: Link,
+    files: Files,
+    on_stage: Callable[[str], None] = lambda _: None,
+    number: int = 0,
 ) -> Sample:
     """Raises PipeError if a party or the shaper fails, dies or stalls. No process outlives the call.
 
-    `on_stage` hears what is going on, at least once a second.
+    `on_stage` hears what is going on, at least once a second. The sample's `number` picks the unshared synthetic items.
     """
     if resolved.external:
         from upsi_bench.external.sample import take_external_sample  # It builds on this module.
 
-        return take_external_sample(resolved, resolved.external, testbed, link, files, on_stage)
+        return take_external_sample(resolved, resolved.external, testbed, link, files, on_stage, number)
     case = resolved.case
-    job = {**resolved.job, "token": secrets.token_hex(16), "timeout_seconds": _patience(resolved)}
+    job = {**resolved.job, "sample": number, "token": secrets.token_hex(16), "timeout_seconds": _patience(resolved)}
     servers_job = {**job, "threads": case.server_threads, "servers_token": secrets.token_hex(16)}
     server_job = servers_job | {"role": "server"} | _brought(testbed.server, set_file=files.server_set)
     databases = {"load_database": files.load_database, "store_database": files.store_database}
@@ -87,14 +94,16 @@ def take_sample(
         server_job |= files.state.job("server")
         client_job |= files.state.job("client")
     finish = {"command": "finish"}
-    server_finish = finish | _brought(testbed.server, client_set_file=files.client_set)
     running: list[JsonPipe] = []
+    said: list[Message] = []
 
     def ask(messages: dict[JsonPipe, Message]) -> list[Message]:
         for party, message in messages.items():
             party.send(message)
         command = message.get("command", "starting")
-        return await_answers(list(messages), running, lambda: on_stage(_stage(command, server.pipe)))
+        answers = await_answers(list(messages), running, lambda: on_stage(_stage(command, server.pipe)))
+        said.extend(answers)
+        return answers
 
     with ExitStack() as stack:
         placement = Placement(link.listen_address, (), case.server_threads, resolved.memory_of("server"))
@@ -154,13 +163,21 @@ def take_sample(
             together("recheck")
         for clock in clocks.values():
             clock.read()
+        disturbed = any([*(answer.get("stopped") for answer in said), *(pipe.take_stop() for pipe in running)])
         (client_result,) = ask({client.pipe: finish})
         running.remove(client.pipe)
         second_result = None
         if second:
             second_result = ask({second.pipe: finish})[0] | second.limits
             running.remove(second.pipe)
-        (server_result,) = ask({server.pipe: server_finish | {"witness": client_result.pop("witness")}})
+        witness = {"witness": client_result.pop("witness")}
+        if files.client_set:
+            # Neither a user's items nor the client's key may reach the server, so its key comes here instead.
+            (server_result,) = ask({server.pipe: finish})
+            secrets_and_items = witness | {"key": server_result.pop("key"), "set_file": str(files.client_set)}
+            server_result["outputs_digest"] = testbed.catalogue.expected_digest(resolved.job | secrets_and_items)
+        else:
+            (server_result,) = ask({server.pipe: finish | witness})
         # A wrong value would stay in the client's cache for good.
         if files.state and client_result["outputs_digest"] == server_result["outputs_digest"]:
             running.remove(server.pipe)
@@ -177,6 +194,7 @@ def take_sample(
         loaded=loaded,
         stored=stored,
         second_server=second_result,
+        disturbed=disturbed,
     )
 
 
@@ -195,7 +213,7 @@ def _common_start(clocks: list[Clock]) -> float:
 
 def _patience(resolved: Resolved) -> int:
     """A party hears nothing while its own upload is still draining. The harness notices a dead one sooner."""
-    seconds = _PEER_SILENCE_SECONDS + resolved.transfer_seconds
+    seconds = _PEER_SILENCE_SECONDS + resolved.transfer_seconds + resolved.outage_seconds
     if resolved.has_two_servers:
         items = resolved.case.server_size + resolved.updates
         seconds += _PIR_SILENCE_SECONDS * items * max(1, resolved.case.client_size / 4096)

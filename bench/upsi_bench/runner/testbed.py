@@ -1,5 +1,6 @@
 """The targets and the links on which cases run."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, closing, contextmanager, nullcontext
 from dataclasses import dataclass, field
@@ -65,6 +66,11 @@ class Testbed:
     def links(self) -> Links:
         self.claim()
         return self._links
+
+    def input_files(self) -> list[Path]:
+        """What a run reads besides its sets, its plug-ins and the lab file."""
+        ssh_config = os.environ.get("UPSI_SSH_CONFIG") or Path.home() / ".ssh"
+        return [*self.programs, *self.lab.trace_files, Path(ssh_config)]
 
     def server_for(self, party: "ExternalParty | None") -> Target:
         """`server`, unless that is a container of our own choice, in which this party cannot run."""

@@ -1,7 +1,8 @@
 """The checks that a sample must pass before any of its numbers is kept."""
 
 import math
-from collections.abc import Set
+from collections.abc import Sequence, Set
+from typing import NamedTuple
 
 from upsi_bench.errors import RunError
 from upsi_bench.runner.links import Link
@@ -12,6 +13,13 @@ from upsi_netem.profiles import LinkProfile
 
 # A correct filter fails the check of its false positives at most this often.
 FALSE_ALARM_RATE = 2.0**-40
+
+
+class FalsePositives(NamedTuple):
+    found: int
+    # The lookups of items that the server lacks.
+    lookups: int
+    rate: float
 
 
 def synthetic_truth(server_size: int, client_size: int) -> Set[int]:
@@ -35,8 +43,16 @@ def false_positive_rate(sample: Sample, resolved: Resolved, after_update: bool =
     return float((resolved.checked | stated)["false_positive_rate"])
 
 
-def verify(sample: Sample, resolved: Resolved, truth: Set[int], link: Link) -> int:
-    """The number of false positives. Raises RunError if the sample fails a check."""
+def _built_rate(sample: Sample, resolved: Resolved, after_update: bool) -> float:
+    """The rate of the very filter that was built, which for a small Bloom filter is far from its plan's."""
+    before_update = resolved.updates and not (after_update or resolved.case.stored)
+    key = "filter_before_update" if before_update else "filter"
+    built = sample.result.server.get(key) or sample.result.client.get(key)
+    return float(built["rate"]) if built else false_positive_rate(sample, resolved, after_update)
+
+
+def verify(sample: Sample, resolved: Resolved, truth: Set[int], link: Link) -> FalsePositives:
+    """Raises RunError if the sample fails a check."""
     case = resolved.case
     if (sample.ready.server["size"], sample.ready.client["size"]) != (case.server_size, case.client_size):
         raise RunError(
@@ -50,10 +66,13 @@ def verify(sample: Sample, resolved: Resolved, truth: Set[int], link: Link) -> i
         if resolved.link and link.shaper:
             _check_floor(name, phase, resolved.link, link.burst_bytes, sample.clock_uncertainty)
 
-    def check(matches: str, expected: Set[int], after_update: bool = False) -> int:
+    if probe := sample.result.server.get("filter") or sample.result.client.get("filter"):
+        check_false_positives([FalsePositives(probe["hits"], probe["lookups"], probe["rate"])], "random values")
+
+    def check(matches: str, expected: Set[int], after_update: bool = False) -> FalsePositives:
         if resolved.is_split and not case.own_sets:
             expected &= synthetic_in_reach(resolved)
-        rate = false_positive_rate(sample, resolved, after_update)
+        rate = _built_rate(sample, resolved, after_update)
         return _check_matches(sample.result.client[matches], expected, case.client_size, rate)
 
     if case.stored:
@@ -84,18 +103,27 @@ def _check_floor(name: str, phase: Answers, link: LinkProfile, burst_bytes: int,
         raise RunError(f"the {name} phase took {phase.seconds:.4g} s, under the link's floor of {floor:.4g} s")
 
 
-def _check_matches(matches: list[int], truth: Set[int], client_size: int, false_positive_rate: float) -> int:
+def _check_matches(matches: list[int], truth: Set[int], client_size: int, rate: float) -> FalsePositives:
     found = set(matches)
     if len(found) != len(matches) or not all(0 <= position < client_size for position in found):
         raise RunError("the client's matches are not distinct positions in its set")
     if missed := len(truth - found):
         raise RunError(f"the client missed {missed} of the {len(truth)} items in the intersection")
-    false_positives, trials = len(found) - len(truth), client_size - len(truth)
-    if binomial_tail(false_positives, trials, false_positive_rate) < FALSE_ALARM_RATE:
-        raise RunError(
-            f"{false_positives} false positives in {trials} items are too many for a rate of {false_positive_rate:.2g}"
-        )
+    false_positives = FalsePositives(len(found) - len(truth), client_size - len(truth), rate)
+    check_false_positives([false_positives])
     return false_positives
+
+
+def check_false_positives(counts: Sequence[FalsePositives], what: str = "items") -> None:
+    """Raises RunError if independent counts are together too high for their rates.
+
+    Above its mean, the binomial tail at the mean rate bounds that of unequal rates (Hoeffding, 1956).
+    """
+    found, lookups = sum(count.found for count in counts), sum(count.lookups for count in counts)
+    rate = sum(count.rate * count.lookups for count in counts) / max(lookups, 1)
+    if binomial_tail(found, lookups, rate) < FALSE_ALARM_RATE:
+        samples = f" of {len(counts)} samples" if len(counts) > 1 else ""
+        raise RunError(f"{found} false positives in {lookups} {what}{samples} are too many for a rate of {rate:.2g}")
 
 
 def binomial_tail(k: int, n: int, p: float) -> float:

@@ -9,11 +9,13 @@ from typing import Any
 
 from upsi_bench.case import Case
 from upsi_bench.errors import UsageError
+from upsi_bench.generated import REPORT
 from upsi_bench.record import Phase, Record, Storage
+from upsi_bench.result_folder import ResultFolder, move, remove_empty_folders
 from upsi_bench.store import record_path, record_paths, save_record
 from upsi_bench.terminal import say
 from upsi_bench.versus.manifest import FILE_NAME, Row, Versus, is_versus, load_versus
-from upsi_bench.versus.report import PATTERNS, results_of
+from upsi_bench.versus.report import results_of
 from upsi_netem.profiles import parse_link
 
 WITHHELD = "withheld"
@@ -26,6 +28,7 @@ _KEPT: dict[str, Any] = {
     **dict.fromkeys(["protocol", "filter", "lookup", "ot", "parameters", "server_size", "client_size"], True),
     **dict.fromkeys(["schedule", "status", "flags", "verified", "matches", "false_positives"], True),
     **dict.fromkeys(["false_positive_rate", "run_false_positive_rate", "facts", "client_storage", "shaper"], True),
+    "built_false_positive_rates": True,
     **{name: {"seconds"} for name in ("total", "ingest", "startup", "clock_uncertainty")},
     **dict.fromkeys(["server", "second_server", "client"], _PARTY),
     "phases": {"__all__": set(Phase.model_fields)},
@@ -35,8 +38,6 @@ _KEPT: dict[str, Any] = {
     "link": dict.fromkeys(["asked", "probed", "unshaped"], _FIGURES),
     "build": {"version", "compiler", "flags", "libraries"},
 }
-# All that a run leaves in a folder, beside its report.
-_EVIDENCE = (FILE_NAME, "records", "earlier", "cache", "cache-*")
 _PATH = re.compile(r"(?<![\w.])(~|\.\.?)?/[^\s,;]+|[\w.-]+@[\w.-]+")
 # Compiler flags that hold no text of the user's choosing.
 _PLAIN_FLAG = re.compile(r"-(O\w*|g\d?|DNDEBUG|std=[\w+]+|[Wfm][a-z0-9-]+|m(arch|tune|cpu)=[\w.+-]+)")
@@ -51,14 +52,14 @@ def withdraw(out: Path, private: Path) -> None:
     """Moves what an earlier run without --anonymous left in `out` to `private`."""
     if is_versus(out) and load_versus(out).anonymous:
         return
-    if not (paths := [path for pattern in _EVIDENCE for path in out.glob(pattern)]):
+    if not (paths := ResultFolder(out).evidence()):
         return
-    if any((private / path.name).exists() for path in paths):
+    if ResultFolder(private).evidence() or any((private / path.relative_to(out)).exists() for path in paths):
         raise UsageError(f"both {out} and {private} hold records that are not anonymous: choose another --out")
+    REPORT.replace(out, {})
     for path in paths:
-        path.rename(private / path.name)
-    for path in (path for pattern in PATTERNS for path in out.glob(pattern)):
-        path.unlink()
+        move(path, private / path.relative_to(out))
+    remove_empty_folders(paths, out)
     say(f"Moved the records that are not anonymous to {private}.")
 
 
@@ -134,7 +135,7 @@ def _blinded(record: Record, case: Case, machines: dict[str, str]) -> Record:
 
 def _warn(versus: Versus, records: list[Record], out: Path) -> None:
     """Of what only the user can judge."""
-    ours = {path for pattern in (*PATTERNS, FILE_NAME, "records/*.json", ".lock") for path in out.glob(pattern)}
+    ours = {*REPORT.own(out), *record_paths(out), out / FILE_NAME, out / ".lock"}
     if others := sorted(str(path.relative_to(out)) for path in out.rglob("*") if path.is_file() and path not in ours):
         say(f"Warning: {out} also holds {', '.join(others)}, which upsi did not write or check.")
     names = [socket.gethostname().partition(".")[0]]

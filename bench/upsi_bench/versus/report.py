@@ -6,7 +6,8 @@ from pathlib import Path
 
 from upsi_bench.analysis.estimate import CONFIDENCE
 from upsi_bench.analysis.results import Results
-from upsi_bench.report import html, latex, markdown, prose, write_files
+from upsi_bench.generated import REPORT
+from upsi_bench.report import html, latex, markdown, prose
 from upsi_bench.report.drawing import Drawing
 from upsi_bench.report.view import TableView
 from upsi_bench.store import load_records
@@ -16,9 +17,6 @@ from upsi_bench.versus.figures import figures_of
 from upsi_bench.versus.manifest import Versus, load_versus
 from upsi_bench.versus.model import Forecast, forecast
 from upsi_bench.versus.tables import tables_of
-
-# All that a report consists of.
-PATTERNS = ("report.html", "report.md", "report.tex", "cells.csv", "tables/versus-*", "figures/versus-*")
 
 METHOD = [
     prose.METHOD[0],
@@ -85,10 +83,7 @@ def write_versus(folder: Path, out: Path) -> Report:
         texts[f"tables/{table.slug}.tex"] = latex.table(table, "")
     files = {name: text.encode() for name, text in texts.items()}
     files |= {f"figures/{drawing.slug}.pdf": drawing.pdf for section in sections for drawing in section.drawings}
-    write_files(out, files)
-    for path in (path for pattern in PATTERNS for path in out.glob(pattern)):
-        if path.relative_to(out).as_posix() not in files:
-            path.unlink()
+    REPORT.replace(out, files)
     return Report(out / "report.html", sections, cells)
 
 

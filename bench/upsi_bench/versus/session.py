@@ -6,9 +6,10 @@ from pathlib import Path
 
 from upsi_bench.cli.output import print_estimate, print_json, print_table
 from upsi_bench.errors import BusyError, RunError, UsageError
+from upsi_bench.generated import REPORT
 from upsi_bench.report.view import ratio_text
+from upsi_bench.result_folder import ResultFolder
 from upsi_bench.runner.farm import Farm, open_work
-from upsi_bench.runner.folder import locked
 from upsi_bench.runner.own_sets import OwnSets
 from upsi_bench.runner.testbed import Setup
 from upsi_bench.tables.manifest import FILE_NAME as TABLES_MANIFEST
@@ -31,17 +32,20 @@ def compare(
     as_json: bool,
 ) -> None:
     _check_folder(out, anonymous)
-    folder = private_folder(out) if anonymous else out
+    folder = ResultFolder(private_folder(out) if anonymous else out)
+    if anonymous:
+        _check_folder(folder.path, anonymous=False)
     with ExitStack() as stack:
         work = stack.enter_context(open_work(versus.tasks(repeat), setup, folder, None, sets))
         if dry_run:
             print_estimate(work.estimate(), as_json)
             return
-        stack.enter_context(locked(out))
         if anonymous:
-            stack.enter_context(locked(folder))
-            withdraw(out, folder)
-        versus.save(folder)
+            stack.enter_context(ResultFolder(out).locked())
+            with folder.locked():
+                withdraw(out, folder.path)
+        stack.enter_context(folder.locked())
+        versus.save(folder.path)
         try:
             work.run()
         except KeyboardInterrupt:
@@ -49,8 +53,8 @@ def compare(
             raise
         say("Writing the report.")
         if anonymous:
-            publish(folder, out)
-            say(f"Submit {out}, and keep {folder} to yourself: it has the true records.")
+            publish(folder.path, out)
+            say(f"Submit {out}, and keep {folder.path} to yourself: it has the true records.")
         report = write_versus(out, out)
     runs = [run for section in report.sections for run in section.contest.all_runs]
     counts = Counter(run.status for run in runs)
@@ -72,10 +76,12 @@ def compare(
 
 
 def _check_folder(out: Path, anonymous: bool) -> None:
+    ResultFolder(out).check()
     if (out / TABLES_MANIFEST).exists():
         raise UsageError(f"{out} holds the results of `reproduce` or `sweep`: choose another --out")
-    if not anonymous and is_versus(out) and load_versus(out).anonymous:
+    if is_versus(out) and load_versus(out).anonymous and not anonymous:
         raise UsageError(f"{out} is anonymous: pass --anonymous, or --out {private_folder(out)} for the true records")
+    REPORT.check(out, ["report.html", "report.md", "report.tex", "cells.csv"])
 
 
 def _print_summary(report: Report) -> None:
