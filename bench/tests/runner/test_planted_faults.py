@@ -19,7 +19,7 @@ from upsi_devices.stops import watch_for_stops
 PLANTED = Path(__file__).parent / "plugins" / "planted"
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def planted():
     with open_testbed(plugins=[PLANTED]) as testbed:
         yield lambda **case: measure(testbed, Case(**{"protocol": "planted", **SIZES, **case}))

@@ -47,7 +47,7 @@ def test_an_update_is_a_phase_outside_the_total(upsi):
 def test_the_client_sees_what_joined_and_left(testbed, server_size, options, after):
     sample, resolved = sample_of(testbed, server_size, 8, tag_bits=60, **options)
     assert set(sample.result.client["matches_after_update"]) == truth_after_update(resolved) == after
-    assert check(testbed, sample, resolved) == 0
+    assert check(testbed, sample, resolved).found == 0
 
 
 @pytest.mark.parametrize(("filter", "downloads"), [("counting-bloom", 0), ("bloom", 1)])
@@ -55,7 +55,7 @@ def test_a_filter_that_cannot_delete_is_downloaded_anew(testbed, filter, downloa
     sample, resolved = sample_of(testbed, 1000, 8, filter=filter, updates=4, deletions=2, fpr=1e-12)
     assert sample.result.client["facts"]["update_downloads"] == downloads
     assert sample.result.client["matches_after_update"] == [1, 3, 4, 6]
-    assert check(testbed, sample, resolved) == 0
+    assert check(testbed, sample, resolved).found == 0
 
 
 @pytest.mark.parametrize(("settings", "message"), [({}, "missed 2"), ({"deletions": 4}, "2 false positives")])
