@@ -120,8 +120,7 @@ def test_an_anonymous_folder_holds_nothing_of_its_author_and_the_run_still_resum
         record.build.libraries["mine"] = "1.2-marge"
         record.parameters["oprf.table"] = "/srv/marge/table.bin"
         save_record(copy, record)
-    (copy / "earlier" / "1").mkdir(parents=True)
-    (copy / "earlier" / "1" / "old.json").write_text("marge")
+    save_record(copy / "earlier" / "1", records[0])
     first = records[0]
     secrets = ["marge", "reactor", "springfield", "SERIAL7742", "c0ffee", str(copy.parent), first.created]
     secrets += [first.server.fingerprint, first.build.id, *first.build.binary_sha256.values()]

@@ -4,11 +4,9 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from xml.etree import ElementTree
 
 from upsi_bench.nightly.judge import VERDICTS, Outcome, exit_code
-from upsi_bench.store import write_atomically
 
 _RESULTS = {0: "passed", 1: "failed", 3: "inconclusive"}
 _JUNIT = {"failed": "error", "slower": "failure", "inconclusive": "skipped"}
@@ -66,10 +64,6 @@ class Summary:
             ElementTree.SubElement(case, "system-out").text = text
         ElementTree.indent(root)
         return bytes(ElementTree.tostring(root, encoding="utf-8", xml_declaration=True))
-
-    def write(self, folder: Path) -> None:
-        write_atomically(folder / "summary.md", self.markdown().encode())
-        write_atomically(folder / "junit.xml", self.junit())
 
     def _cells(self, outcome: Outcome) -> list[str]:
         culprits = " or ".join(self.titles[commit] for commit in outcome.culprits)

@@ -15,7 +15,7 @@ from upsi_bench.versus.cells import Cell, as_csv, cells_of
 from upsi_bench.versus.contest import Contest, contests
 from upsi_bench.versus.figures import figures_of
 from upsi_bench.versus.manifest import Versus, load_versus
-from upsi_bench.versus.model import Forecast, forecast
+from upsi_bench.versus.model import Forecast, forecast, why_no_map
 from upsi_bench.versus.tables import tables_of
 
 METHOD = [
@@ -40,8 +40,7 @@ class Section:
     def remark(self) -> str:
         if self.model:
             return ""
-        why = "emulated times say nothing" if "emulated" in self.contest.flags else "it takes two verified rows"
-        return f"There is no map of who wins on which link, since {why}."
+        return f"There is no map of who wins on which link, since {why_no_map(self.contest)}."
 
 
 @dataclass(frozen=True)

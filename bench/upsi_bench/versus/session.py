@@ -18,7 +18,7 @@ from upsi_bench.versus.anonymous import private_folder, publish, withdraw
 from upsi_bench.versus.manifest import Versus, is_versus, load_versus
 from upsi_bench.versus.model import WAITS
 from upsi_bench.versus.report import Report, write_versus
-from upsi_bench.versus.tables import amount, link_name
+from upsi_bench.versus.tables import amount
 
 
 def compare(
@@ -99,7 +99,7 @@ def _print_summary(report: Report) -> None:
                 for *what, unit in wanted
             ]
             lines += [
-                [link_name(link), run.row.label, *texts, ", ".join(run.flags)]
+                [contest.link_text(link), run.row.label, *texts, ", ".join(run.flags)]
                 for run, *texts in zip(runs, *columns, strict=True)
             ]
         print_table(lines, numbers=range(2, 6))

@@ -28,10 +28,6 @@ def tables_of(contest: Contest, model: Forecast | None) -> list[TableView]:
     ]
 
 
-def link_name(link: str) -> str:
-    return "no link" if link == "none" else link
-
-
 def amount(value: Value, unit: str) -> str:
     if not value.ours:
         return _ABSENT if value.run.verified else value.run.status
