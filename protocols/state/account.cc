@@ -1,14 +1,28 @@
 #include "state/account.h"
 
+#include <chrono>
+#include <thread>
+
 #include "core/error.h"
 #include "psi/options.h"
 
 namespace upsi {
+namespace {
+
+struct Seal {
+  FileStamp stamp;
+  Standing standing;
+
+  friend bool operator==(const Seal&, const Seal&) = default;
+};
+
+}  // namespace
 
 Account::Account(const StateFolder& folder, const std::string& prefix)
     : folder_(folder),
       account_file_(prefix + "account"),
-      precomputation_file_(prefix + "precomputation") {
+      precomputation_file_(prefix + "precomputation"),
+      seal_file_(prefix + "seal") {
   folder_.Read(account_file_, [&](Channel& file) {
     file.Receive(stored_);
     if (stored_.spent > stored_.capacity) throw ProtocolError("more is spent than there was");
@@ -19,10 +33,14 @@ Account::Account(const StateFolder& folder, const std::string& prefix)
 }
 
 void Account::Restore(Name database, Precomputation& precomputation) {
+  Seal seal;
+  folder_.Read(seal_file_, [&](Channel& file) { file.Receive(seal); });
+  const bool is_sealed = seal == Seal{folder_.StampOf(account_file_), stored_};
+  if (is_sealed) sealed_ = stored_;
   folder_.Read(precomputation_file_, [&](Channel& file) {
     Name base = kNone;
     file.Receive(base);
-    if (base != standing_.base || database != standing_.database) return;
+    if (!is_sealed || base != standing_.base || database != standing_.database) return;
     precomputation.Restore(file, standing_.capacity, standing_.spent);
     stored_base_ = base;
   });
@@ -55,23 +73,42 @@ void Account::Store(const Precomputation& precomputation) {
   WriteStanding();
   if (standing_.left() == 0) {
     folder_.Remove(precomputation_file_);
-  } else if (stored_base_ != standing_.base) {
+    folder_.Remove(seal_file_);
+    return;
+  }
+  if (stored_base_ != standing_.base) {
     folder_.Write(precomputation_file_, [&](Channel& file) {
       file.Send(standing_.base);
       precomputation.Save(file);
     });
     stored_base_ = standing_.base;
   }
+  if (sealed_ != stored_) WriteSeal();
 }
 
 uint64_t Account::StoredBytes() const {
-  return folder_.SizeOf(account_file_) + folder_.SizeOf(precomputation_file_);
+  return folder_.SizeOf(account_file_) + folder_.SizeOf(precomputation_file_) +
+         folder_.SizeOf(seal_file_);
 }
 
 void Account::WriteStanding() {
   if (standing_ == stored_) return;
   folder_.Write(account_file_, [&](Channel& file) { file.Send(standing_); });
   stored_ = standing_;
+}
+
+// A file system's clock advances in ticks of up to two seconds, and a copy that is restored within
+// the account's tick would get the account's ctime. So the seal is written until it has a later
+// one.
+void Account::WriteSeal() {
+  sealed_ = stored_;
+  const Seal seal = {folder_.StampOf(account_file_), stored_};
+  for (std::chrono::milliseconds pause{1}; pause < std::chrono::seconds(4); pause *= 2) {
+    folder_.Write(seal_file_, [&](Channel& file) { file.Send(seal); });
+    if (folder_.StampOf(seal_file_).ctime_nanoseconds > seal.stamp.ctime_nanoseconds) return;
+    std::this_thread::sleep_for(pause);
+  }
+  folder_.Remove(seal_file_);  // This file system has no usable ctime.
 }
 
 void WriteBlocks(Channel& file, std::span<const Block> blocks) {

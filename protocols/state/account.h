@@ -28,8 +28,13 @@ struct Standing {
   friend bool operator==(const Standing&, const Standing&) = default;
 };
 
-// The files PREFIXaccount, which is small and written before every answer or request, and
-// PREFIXprecomputation, which is written once a base phase. The folder must outlive the object.
+// The files PREFIXaccount, which is small and written before every answer or request,
+// PREFIXprecomputation, which is written once a base phase, and PREFIXseal. The folder must outlive
+// the object.
+//
+// An account that was copied or restored may count evaluations as unspent that have been used
+// since. So the seal records the account's FileStamp and content at the end of a run, and the
+// precomputation is used only while both match.
 class Account {
  public:
   // Reads the first of them, if it is there.
@@ -37,8 +42,8 @@ class Account {
 
   const Standing& standing() const { return standing_; }
 
-  // Restores `precomputation`. If that is of another database, or a run ended before it could store
-  // it, none is left.
+  // Restores `precomputation`. None is left if it is of another database, if a run ended before it
+  // could store it, or if the account does not match its seal.
   void Restore(Name database, Precomputation& precomputation);
 
   void NoteBasePhase(Name base, uint64_t capacity);
@@ -56,12 +61,15 @@ class Account {
 
  private:
   void WriteStanding();
+  void WriteSeal();
 
   const StateFolder& folder_;
   std::string account_file_;
   std::string precomputation_file_;
+  std::string seal_file_;
   Standing standing_;
   Standing stored_;
+  Standing sealed_;
   Name stored_base_ = kNone;
 };
 

@@ -68,7 +68,6 @@ Descriptor Hold(const std::string& path) {
   struct stat status = {};
   if (!folder.valid() || fstat(folder.get(), &status) != 0) refuse(LastError());
   if (status.st_uid != geteuid()) refuse("it belongs to another user");
-  if (fchmod(folder.get(), S_IRWXU) != 0) refuse(LastError());
   if (flock(folder.get(), LOCK_EX | LOCK_NB) != 0) {
     if (errno == EWOULDBLOCK) throw BusyError("another run is using the state in " + path);
     refuse(LastError());
@@ -93,14 +92,27 @@ Descriptor StateFolder::Open(const std::string& name, int flags) const {
       openat(folder_.get(), name.c_str(), flags | O_CLOEXEC | O_NONBLOCK, S_IRUSR | S_IWUSR));
 }
 
+void StateFolder::RefuseForeign(const std::string& name) const {
+  const Descriptor file = Open(name, O_RDONLY | O_NOFOLLOW);
+  if (!file.valid() && errno == ENOENT) return;
+  std::array<char, 8> magic = {};
+  const ssize_t got = file.valid() ? pread(file.get(), &magic, sizeof(magic), 0) : -1;
+  // The header is written last, so an unfinished file is empty or begins with zeros.
+  const bool is_unfinished = name == kUnfinished && got >= 0 && magic == std::array<char, 8>{};
+  if (magic != kMagic && !is_unfinished) {
+    throw UsageError(PathOf(name) + " is not one of upsi's state files: move it away");
+  }
+}
+
 void StateFolder::Write(const std::string& name, const std::function<void(Channel&)>& write) const {
   const std::string path = PathOf(name), action = "write " + path;
+  RefuseForeign(name);
   const Descriptor file = Open(kUnfinished, O_RDWR | O_CREAT | O_EXCL);
   Require(file.valid(), action);
   try {
     std::string label;
     for (const auto& [key, trait] : WithName(purpose_, name)) {
-      label += key + "=" + trait.value + "\n";
+      if (!trait.is_ignored) label += key + "=" + trait.value + "\n";
     }
     Channel messages = MessagesOf(file, path, "cannot " + action);
     messages.Send(label);
@@ -157,15 +169,17 @@ void StateFolder::CheckPurpose(const std::string& name, Channel& file) const {
   for (std::string line; std::getline(lines, line);) {
     const std::string key = line.substr(0, line.find('='));
     const auto entry = unseen.extract(key);
+    if (entry && entry.mapped().is_ignored) continue;
     const std::string wanted = entry ? key + "=" + entry.mapped().value : "no " + key;
     if (line != wanted) refuse("with " + line, wanted);
   }
   for (const auto& [key, trait] : unseen) {
-    if (!trait.is_default) refuse("without " + key, key + "=" + trait.value);
+    if (!trait.is_default && !trait.is_ignored) refuse("without " + key, key + "=" + trait.value);
   }
 }
 
 void StateFolder::Remove(const std::string& name) const {
+  RefuseForeign(name);
   Require(unlinkat(folder_.get(), name.c_str(), 0) == 0 || errno == ENOENT,
           "remove " + PathOf(name));
 }
@@ -175,6 +189,13 @@ uint64_t StateFolder::SizeOf(const std::string& name) const {
   return fstatat(folder_.get(), name.c_str(), &status, 0) == 0
              ? static_cast<uint64_t>(status.st_size)
              : 0;
+}
+
+FileStamp StateFolder::StampOf(const std::string& name) const {
+  struct stat status = {};
+  if (fstatat(folder_.get(), name.c_str(), &status, 0) != 0) return {};
+  return {status.st_dev, status.st_ino,
+          static_cast<uint64_t>(status.st_ctim.tv_sec * 1'000'000'000 + status.st_ctim.tv_nsec)};
 }
 
 }  // namespace upsi

@@ -11,21 +11,33 @@ namespace upsi {
 
 // What the files of a folder are made for, such as {"filter.tag_bits", {"32", true}}. A file must
 // agree in each entry. It may lack those that are at their defaults, so that a part can gain a
-// parameter and its files stay good.
+// parameter and its files stay good. An ignored entry is not written, and may have any value in a
+// file from a version that wrote it.
 struct Trait {
   std::string value;
   bool is_default = false;
+  bool is_ignored = false;
 };
 using Purpose = std::map<std::string, Trait>;
 
-// Throws std::system_error, which names the file, where the system refuses a write.
+// Which file has a name, and when that file last changed. The kernel sets all of it, so a copy
+// cannot have the stamp of its original, even one that is written over the original.
+struct FileStamp {
+  uint64_t device = 0;
+  uint64_t inode = 0;
+  uint64_t ctime_nanoseconds = 0;
+
+  friend bool operator==(const FileStamp&, const FileStamp&) = default;
+};
+
+// Replaces and removes only state files: where anything else has the name, it throws UsageError.
+// Every error names the file.
 class StateFolder {
  public:
   static constexpr uint64_t kFormat = 1;
 
-  // Makes the folder if need be, closes it to other users, and holds it until destruction or the
-  // end of the process. Throws BusyError if it is held already, and UsageError if it cannot be
-  // used.
+  // Makes the folder if need be, closed to other users, and holds it until destruction or the end
+  // of the process. Throws BusyError if it is held already, and UsageError if it cannot be used.
   StateFolder(std::string path, Purpose purpose);
 
   const std::string& path() const { return path_; }
@@ -44,9 +56,13 @@ class StateFolder {
   // The size of the file, or 0 if there is none.
   uint64_t SizeOf(const std::string& name) const;
 
+  // All zero if there is no such file.
+  FileStamp StampOf(const std::string& name) const;
+
  private:
   std::string PathOf(const std::string& name) const { return path_ + "/" + name; }
   Descriptor Open(const std::string& name, int flags) const;
+  void RefuseForeign(const std::string& name) const;
   void CheckPurpose(const std::string& name, Channel& file) const;
 
   std::string path_;

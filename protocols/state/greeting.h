@@ -21,7 +21,9 @@ enum class Verdict : uint64_t {
   kOtherDatabase,  // The client's state comes from another key.
   kOutdated,       // The client has gone back to an earlier state.
   kOverQuota,
-  kBarred,  // Too many of its base phases have failed.
+  // Too many of its base phases have failed. The next message names the server's folder, and the
+  // file in it that counts them.
+  kBarred,
 };
 
 struct Reply {

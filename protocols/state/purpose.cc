@@ -13,15 +13,26 @@ Purpose PurposeOf(const Protocol& protocol) {
   for (const auto& [axis, part] : protocol.parts()) {
     purpose[axis] = {part->name};
     for (const Parameter& parameter : part->parameters) {
-      if (parameter.is_local) continue;
       const std::string name = axis + "." + parameter.name;
       const Value& value = protocol.parameters().at(name);
-      purpose[name] = {ToText(value), value == parameter.default_value};
+      purpose[name] = {ToText(value), value == parameter.default_value, parameter.is_local};
     }
   }
   purpose["psi.regions"] = {ToText(protocol.parameters().at("psi.regions")),
                             !protocol.options().regions.is_split()};
   return purpose;
+}
+
+std::vector<std::string> CaveatsWithState(const Protocol& protocol) {
+  std::vector<std::string> caveats = protocol.Caveats();
+  caveats.emplace_back(
+      "With stored state, the server recognises a returning client and learns how many of its "
+      "items are new. The client sees each update, and so when an item that it evaluates joined or "
+      "left.");
+  caveats.emplace_back(
+      "Rolling back the server's whole file system to a snapshot is not detected, and lets a "
+      "dishonest client use a precomputation twice.");
+  return caveats;
 }
 
 }  // namespace upsi

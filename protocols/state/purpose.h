@@ -9,4 +9,7 @@ namespace upsi {
 // any.
 Purpose PurposeOf(const Protocol& protocol);
 
+// The protocol's caveats, and those that stored state adds.
+std::vector<std::string> CaveatsWithState(const Protocol& protocol);
+
 }  // namespace upsi

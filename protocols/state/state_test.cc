@@ -1,3 +1,6 @@
+#include <sys/resource.h>
+
+#include <csignal>
 #include <fstream>
 #include <map>
 #include <sstream>
@@ -60,7 +63,6 @@ TEST(StateFolder, RefusesByNameAFileWithAnyByteChangedOrMissing) {
 TEST(StateFolder, IsPrivateHeldOnceAndUnharmedByAFailedWrite) {
   const test::TemporaryFolder scratch;
   const std::string path = scratch / "state";
-  fs::create_directory(path);
   const StateFolder folder(path, {});
   EXPECT_ERROR(StateFolder(path, {}), BusyError, "another run is using the state in " + path);
   WriteNumber(folder, 7);
@@ -77,6 +79,54 @@ TEST(StateFolder, IsPrivateHeldOnceAndUnharmedByAFailedWrite) {
   EXPECT_EQ(Files(path), before);
 }
 
+TEST(StateFolder, LeavesAloneWhatItDidNotWrite) {
+  const test::TemporaryFolder scratch;
+  const std::string path = scratch / "state";
+  fs::create_directory(path);
+  const fs::perms mode = fs::perms::owner_all | fs::perms::group_read | fs::perms::group_exec;
+  fs::permissions(path, mode);
+  std::ofstream(path + "/.unfinished") << "a draft";
+  EXPECT_ERROR(StateFolder(path, {}), UsageError, path + "/.unfinished is not one of upsi's");
+  EXPECT_EQ(Contents(path + "/.unfinished"), "a draft");
+
+  std::ofstream(path + "/.unfinished") << std::string(100, '\0');  // As a killed party leaves it.
+  const StateFolder folder(path, {});
+  WriteNumber(folder, 7);
+  std::ofstream(path + "/text") << "the user's notes";
+  std::ofstream(path + "/empty") << "";
+  fs::create_symlink("number", path + "/link");
+  const auto before = Files(path);
+  for (const std::string name : {"text", "empty", "link"}) {
+    const std::string refusal = name + " is not one of upsi's";
+    EXPECT_ERROR(folder.Write(name, [](Channel& /*file*/) {}), UsageError, refusal);
+    EXPECT_ERROR(folder.Remove(name), UsageError, refusal);
+  }
+  EXPECT_EQ(Files(path), before);
+  EXPECT_TRUE(fs::is_symlink(path + "/link"));
+  EXPECT_EQ(fs::status(path).permissions(), mode);
+}
+
+// The limit on a file's size makes the same writes fail as a full disk does.
+TEST(StateFolder, NamesTheFileThatItHasNoRoomFor) {
+  const test::TemporaryFolder scratch;
+  const StateFolder folder(scratch / "state", {});
+  rlimit usual = {};
+  ASSERT_EQ(getrlimit(RLIMIT_FSIZE, &usual), 0);
+  const auto handler = std::signal(SIGXFSZ, SIG_IGN);
+  const rlimit small = {1000, usual.rlim_max};
+  ASSERT_EQ(setrlimit(RLIMIT_FSIZE, &small), 0);
+  std::string message;
+  try {
+    folder.Write("large", [](Channel& file) { file.Send(Bytes(2000)); });
+  } catch (const std::exception& error) {
+    message = error.what();
+  }
+  setrlimit(RLIMIT_FSIZE, &usual);
+  std::ignore = std::signal(SIGXFSZ, handler);
+  EXPECT_EQ(message, "cannot write " + folder.path() + "/large: File too large");
+  EXPECT_TRUE(fs::is_empty(folder.path()));
+}
+
 TEST(StateFolder, TakesANewParameterOnlyAtItsDefault) {
   const test::TemporaryFolder scratch;
   const auto with = [&](const Purpose& purpose) { return StateFolder(scratch / "state", purpose); };
@@ -85,6 +135,7 @@ TEST(StateFolder, TakesANewParameterOnlyAtItsDefault) {
   EXPECT_ERROR(ReadNumber(with({{"a", {"1"}}, {"b", {"3"}}})), UsageError, "made without b");
   EXPECT_ERROR(ReadNumber(with({{"a", {"2", true}}})), UsageError, "a=1, and this run has a=2");
   EXPECT_ERROR(ReadNumber(with({})), UsageError, "a=1, and this run has no a");
+  EXPECT_EQ(ReadNumber(with({{"a", {.value = "2", .is_ignored = true}}})), 7);
 }
 
 TEST(Account, RefusesCountsThatNoFileCanHold) {
@@ -225,7 +276,7 @@ TEST_F(StoredParties, ClientIsBarredAfterTooManyFailedBasePhases) {
   for (uint64_t n = 1; n < StoredServer::kMostFailures; ++n) Serve(break_off);
   VisitHonestly(1);  // A success wipes out no failure.
   Serve(break_off);
-  EXPECT_THAT(Visit(2).client_error, HasSubstr("barred"));
+  EXPECT_THAT(Visit(2).client_error, HasSubstr("Remove " + server_path_ + "/alice.failures "));
   fs::remove(server_path_ + "/alice.failures");
   VisitHonestly(2);
 }
@@ -242,7 +293,7 @@ TEST_F(StoredParties, UpdateThatDoesNotFitLeavesTheClientAsItWas) {
   EXPECT_EQ(facts_["base_phases"], 0);
 }
 
-TEST_F(StoredParties, InvalidElementCostsOnlyTheEvaluationsThatWereAskedFor) {
+TEST_F(StoredParties, InvalidElementChangesOnlyTheAccountAndCostsABasePhase) {
   VisitHonestly(2);
   auto before = Files(client_path_);
   // An answer is a scalar for each bit of the item, and then a point.
@@ -252,8 +303,31 @@ TEST_F(StoredParties, InvalidElementCostsOnlyTheEvaluationsThatWereAskedFor) {
   EXPECT_NE(after.extract("account").mapped(), before.extract("account").mapped());
   EXPECT_EQ(after, before);
   VisitHonestly(3);
+  EXPECT_EQ(facts_["base_phases"], 1);
+  EXPECT_EQ(ServersStanding().queries, 4);
+}
+
+// A dishonest client claims whatever the server's restored account says.
+TEST_F(StoredParties, ServerWithARestoredAccountDoesNotResume) {
+  VisitHonestly(2);
+  const Standing earlier = ServersStanding();
+  const std::string account = server_path_ + "/alice.account", seal = server_path_ + "/alice.seal";
+  const std::string old_account = Contents(account), old_seal = Contents(seal);
+  VisitHonestly(3);
   EXPECT_EQ(facts_["base_phases"], 0);
-  EXPECT_EQ(facts_["precomputed_left"], 2);
+  std::ofstream(account) << old_account;
+  std::ofstream(seal) << old_seal;
+  Reply reply;
+  Serve([&](const Session& session) {
+    session.channel.Send(Greeting{.standing = earlier, .wanted = 1});
+    session.channel.Receive(reply);
+  });
+  EXPECT_EQ(reply.verdict, Verdict::kNewBasePhase);
+  EXPECT_NE(reply.standing.base, earlier.base);
+}
+
+TEST_F(StoredParties, CaveatsSayWhatStateReveals) {
+  EXPECT_THAT(CaveatsWithState(protocol_), ::testing::Contains(HasSubstr("returning client")));
 }
 
 }  // namespace

@@ -1,5 +1,8 @@
 #include "state/stored_client.h"
 
+#include <climits>
+#include <filesystem>
+
 #include "core/sha256.h"
 #include "psi/quota.h"
 #include "state/purpose.h"
@@ -10,7 +13,15 @@ namespace {
 constexpr const char* kFilterFile = "filter";
 constexpr const char* kValuesFile = "values";
 
-std::string Reason(const Greeting& greeting, const Reply& reply, const std::string& path) {
+// The server's folder lies beside the client's.
+std::string ReceiveServersFile(Channel& server, const std::filesystem::path& own_folder) {
+  std::string file(PATH_MAX, '\0');
+  file.resize(server.ReceiveUpTo(AsBytes(file)).size());
+  return own_folder.parent_path() / file;
+}
+
+std::string Reason(Channel& server, const Greeting& greeting, const Reply& reply,
+                   const std::string& path) {
   const std::string advice = ". Remove " + path + " to start afresh";
   switch (reply.verdict) {
     case Verdict::kOtherDatabase:
@@ -22,7 +33,8 @@ std::string Reason(const Greeting& greeting, const Reply& reply, const std::stri
     case Verdict::kOverQuota:
       return OverQuota(reply.standing.queries, greeting.wanted, reply.query_limit);
     case Verdict::kBarred:
-      return "the server has barred it, since too many of its base phases failed";
+      return "the server has barred it, since too many of its base phases failed. Remove " +
+             ReceiveServersFile(server, path) + " to let it try again";
     default:
       return "the server's reply is malformed";
   }
@@ -78,7 +90,8 @@ void StoredClient::Base(const Session& session) {
   Reply reply;
   session.channel.Send(greeting);
   session.channel.Receive(reply);
-  if (IsRefusal(reply.verdict)) throw ProtocolError(Reason(greeting, reply, folder_.path()));
+  if (IsRefusal(reply.verdict))
+    throw ProtocolError(Reason(session.channel, greeting, reply, folder_.path()));
   edition_ = reply.edition;
   account_.NoteServer(reply.standing.database, reply.standing.queries);
   const bool is_new = reply.verdict == Verdict::kNewBasePhase;

@@ -1,6 +1,7 @@
 #include "state/stored_server.h"
 
 #include <algorithm>
+#include <filesystem>
 
 #include "core/random.h"
 #include "psi/quota.h"
@@ -109,6 +110,11 @@ void StoredServer::Base(const Session& session, uint64_t client_size) {
   }
   const Reply reply = {verdict, account_.standing(), edition_, options.query_limit};
   session.channel.Send(reply);
+  if (verdict == Verdict::kBarred) {
+    const std::filesystem::path file =
+        std::filesystem::path(folder_.path()).filename() / failures_file_;
+    session.channel.Send(file.native());
+  }
   session.channel.Flush();
   if (IsRefusal(verdict)) throw ProtocolError("it refused the client, and told it why");
   if (verdict == Verdict::kNewBasePhase) RunBasePhase(session);

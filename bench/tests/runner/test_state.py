@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -114,6 +115,42 @@ def test_an_old_copy_of_the_server_reuses_nothing(visit, state, tmp_path):
     assert facts_of(visit(range(50), range(5), precomputed=8), "base_phases") == [1]
 
 
+@pytest.mark.parametrize(
+    "restore",
+    [
+        "rm -r state && cp -a old state",
+        "rm -r state && mv old state",
+        "rm -r state && tar -xf old.tar",
+        "tar -xf old.tar",
+        "cp -a old/. state",
+        "for file in $(cd old && echo */*account */*seal); do cp -a old/$file state/$file; done",
+        "rsync -a --checksum --delete old/ state",
+        "rsync -a --checksum --inplace old/ state",
+    ],
+)
+def test_a_restored_state_starts_a_new_base_phase_and_keeps_its_filter_and_values(visit, tmp_path, restore):
+    if restore.startswith("rsync") and not shutil.which("rsync"):
+        pytest.skip("rsync is not installed")
+    visit(range(50), range(2), precomputed=8)
+    subprocess.run(["sh", "-c", "cp -a state old && tar -cf old.tar state"], cwd=tmp_path, check=True)
+    assert facts_of(visit(range(50), range(3), precomputed=8), "base_phases") == [0]
+    subprocess.run(["sh", "-ec", restore], cwd=tmp_path, check=True)
+    record = visit(range(50), [0, 1, 9], precomputed=8)
+    assert facts_of(record, "base_phases", "evaluated_items", "precomputed_left") == [1, 1, 7]
+    assert record.phases["setup"].to_client == [0]
+    assert facts_of(visit(range(50), [0, 1, 9, 10], precomputed=8), "base_phases") == [0]
+
+
+def test_a_copy_does_not_become_trusted_by_a_run_that_asks_for_nothing(visit, state, tmp_path):
+    visit(range(50), range(2), precomputed=8)
+    shutil.copytree(state.rename(tmp_path / "original"), state)
+    assert facts_of(visit(range(50), range(2)), "base_phases", "precomputed_left") == [0, 0]
+    assert facts_of(visit(range(50), range(3)), "base_phases") == [1]
+    shutil.rmtree(state)
+    (tmp_path / "original").rename(state)
+    assert facts_of(visit(range(50), range(3)), "base_phases") == [0]
+
+
 def test_a_client_of_another_key_is_refused(visit, state):
     visit(range(50), range(2))
     (state / "server" / "database").unlink()
@@ -147,7 +184,7 @@ def test_a_stored_filter_outgrows_its_parameters(visit):
 def test_each_damaged_file_is_refused_by_name(visit, state):
     visit(range(50), range(2), precomputed=4)
     good = files_in(state)
-    assert len(good) == 7
+    assert len(good) == 9
     for path, content in good.items():
         damaged = content[:-1] + bytes([content[-1] ^ 1])
         path.write_bytes(damaged)
@@ -172,11 +209,21 @@ def test_a_state_of_format_1_still_opens(visit, state):
     """Never make it anew: users have such files. Its key is a throwaway.
 
     The client asked for 0 and 20 with one evaluation to spare, and the server has since gone from range(20) to
-    range(1, 21).
+    range(1, 21). As a copy, it starts a new base phase.
     """
     shutil.copytree(FORMAT_1, state)
     record = visit(range(2, 22), [0, 20, 21], "gc-lowmc")
-    assert facts_of(record, "base_phases", "evaluated_items", "queries", "update_downloads") == [0, 1, 3, 0]
+    assert facts_of(record, "base_phases", "evaluated_items", "queries", "update_downloads") == [1, 1, 3, 0]
+    assert record.matches == [2]
+    assert record.phases["setup"].to_client == [0]
+
+
+@pytest.mark.parametrize("settings", [{}, {"encrypt": "tables"}])
+def test_a_state_made_when_tables_were_the_default_opens_under_either_setting(visit, state, settings):
+    """Never make it anew. The server has range(20) under a throwaway key, and the client asked for 0 and 20."""
+    shutil.copytree(FORMAT_1.with_name("state-format-1-ecc-nr"), state)
+    record = visit(range(1, 21), [0, 5, 20], "ecc-nr", **settings)
+    assert facts_of(record, "inserted", "evaluated_items", "queries", "update_downloads") == [1, 1, 3, 0]
     assert record.matches == [2]
     assert record.phases["setup"].to_client == [0]
 
