@@ -41,6 +41,16 @@ def in_turns(turns: int, *sides: Callable[[], Figures]) -> list[Figures]:
     return [{key: median(each[key] for each in side) for key in side[0]} for side in zip(*samples, strict=True)]
 
 
+def peer(options: argparse.Namespace, name: str) -> Figures:
+    return json.loads(output_of(*shlex.split(options.peer), name)) if options.peer else {}
+
+
+def beside(label: str, ours: Figures, theirs: Figures) -> Iterator[str]:
+    for key, value in ours.items():
+        ratio = f", the peer {theirs[key]:.4g}, ratio {theirs[key] / value:.3g}" if key in theirs else ""
+        yield f"{label} {key}: {value:.4g}{ratio}"
+
+
 def beside_peer(options: argparse.Namespace) -> Iterator[str]:
     def ours(name: str) -> Figures:
         if name == "kos":  # A circuit of one round, on 2^17 random OTs.
@@ -50,15 +60,9 @@ def beside_peer(options: argparse.Namespace) -> Iterator[str]:
         record = run(name)
         return {"base_online_ms": 1e3 * seconds(record, "base", "online"), "setup_ns": setup_ns(record)}
 
-    def theirs(name: str) -> Figures:
-        return json.loads(output_of(*shlex.split(options.peer), name)) if options.peer else {}
-
     for name in (*PROTOCOLS, "kos"):
         turns = options.turns * (3 if name == "kos" else 1)
-        we, they = in_turns(turns, partial(ours, name), partial(theirs, name))
-        for key, value in we.items():
-            beside = f", the peer {they[key]:.4g}, ratio {they[key] / value:.3g}" if key in they else ""
-            yield f"{name} {key}: {value:.4g}{beside}"
+        yield from beside(name, *in_turns(turns, partial(ours, name), partial(peer, options, name)))
 
 
 def setup_ratio(turns: int, name: str, first: list[str], second: list[str]) -> tuple[float, float]:
@@ -69,9 +73,20 @@ def setup_ratio(turns: int, name: str, first: list[str], second: list[str]) -> t
     return one["ns"], other["ns"]
 
 
+def ecc_nr_setup(options: argparse.Namespace) -> Iterator[str]:
+    settings = ("constant-time", "tables")
+
+    def ours(encrypt: str) -> Figures:
+        return {"setup_ns": setup_ns(run("ecc-nr", "--client-size", "16", "--set", f"encrypt={encrypt}"))}
+
+    *we, they = in_turns(options.turns, *(partial(ours, each) for each in settings), partial(peer, options, "ecc-nr"))
+    for encrypt, figures in zip(settings, we, strict=True):
+        yield from beside(f"ecc-nr encrypt={encrypt}", figures, they)
+
+
 def threads(options: argparse.Namespace) -> Iterator[str]:
     for name, size in (("gc-aes", "2^20"), ("gc-aes", "2^24"), ("gc-lowmc", "2^22"), ("ecc-nr", "2^20")):
-        sized = ["--server-size", size]
+        sized = ["--server-size", size, *(["--set", "encrypt=tables"] if name == "ecc-nr" else [])]
         one, two = setup_ratio(options.turns, name, sized, [*sized, "--threads", "2/1"])
         yield f"{name} setup of {size}: {one:.4g} ns an item on one thread, {two:.4g} on two, ratio {one / two:.3g}"
 
@@ -116,7 +131,7 @@ def harness(options: argparse.Namespace) -> Iterator[str]:
     yield from (f"{name}: {each['seconds']:.3f} s" for name, each in zip(commands, figures, strict=True))
 
 
-PARTS = {part.__name__: part for part in (beside_peer, threads, sizes, lte, harness)}
+PARTS = {part.__name__: part for part in (beside_peer, ecc_nr_setup, threads, sizes, lte, harness)}
 
 
 def main() -> None:

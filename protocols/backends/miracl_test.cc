@@ -89,13 +89,16 @@ TEST_P(Miracl, ChangesNeitherTheHandshakeNorStoredState) {
   for (const char* name : {"ecc-nr", "ecc-dh", "ecc-dh-oprf"}) {
     const Protocol openssl({.oprf = name}), miracl(With(name));
     EXPECT_EQ(miracl.Describe({"oprf"}), openssl.Describe({"oprf"}));
-    EXPECT_FALSE(PurposeOf(miracl).contains("oprf.curve_library"));
+    EXPECT_TRUE(PurposeOf(miracl).at("oprf.curve_library").is_ignored);
   }
 }
 
 TEST_P(Miracl, PromisesNothingThatItLacks) {
   EXPECT_ERROR(Protocol(With("ecc-dh", {{"oprf.curve", "k283"}})), UsageError, "OpenSSL only");
-  if (GetParam() != "miracl-classic") return;
+  const bool is_classic = GetParam() == "miracl-classic";
+  EXPECT_EQ(Protocol(With("ecc-nr")).parameters().at("oprf.encrypt"),
+            Value(is_classic ? "tables" : "constant-time"));
+  if (!is_classic) return;
   EXPECT_ERROR(Protocol(With("ecc-nr", {{"oprf.encrypt", "constant-time"}})), UsageError,
                "cannot be had");
   for (const char* name : {"ecc-nr", "ecc-dh", "ecc-dh-oprf"}) {

@@ -89,4 +89,10 @@ void BaseTable::Multiply(std::span<const Uint256> scalars, std::span<Point> prod
   UPSI_KERNEL(SumTableEntries)({Windows(window_bits_), window_bits_, entries_}, scalars, products);
 }
 
+void BaseTable::MultiplyInConstantTime(std::span<const Uint256> scalars,
+                                       std::span<Point> products) const {
+  const TableView table = {Windows(window_bits_), window_bits_, entries_};
+  UPSI_KERNEL(SumTableEntriesInConstantTime)(table, scalars, products);
+}
+
 }  // namespace upsi::p256

@@ -10,8 +10,6 @@ namespace upsi::p256 {
 
 // Multiplies the generator by many scalars at once: one table entry for each window of a scalar,
 // summed in affine coordinates, with one inversion shared by the whole batch.
-//
-// NOT constant-time: it indexes memory by the scalar. It is for a server's offline setup alone.
 class BaseTable {
  public:
   // 64 MiB of table. Wider windows lose more in the cache than they save.
@@ -25,7 +23,12 @@ class BaseTable {
   BaseTable(size_t window_bits, size_t threads);
 
   // products[i] = scalars[i]·G, for scalars in Z_q*. Batches of a thousand pay best. Thread-safe.
+  // NOT constant-time: it indexes memory by the scalars.
   void Multiply(std::span<const Uint256> scalars, std::span<Point> products) const;
+
+  // The same, with no branch and no address that depends on a scalar. It reads the whole table for
+  // each scalar, so the window should be narrow.
+  void MultiplyInConstantTime(std::span<const Uint256> scalars, std::span<Point> products) const;
 
  private:
   void FillWindow(size_t window);
@@ -50,5 +53,8 @@ namespace upsi {
 UPSI_DECLARE_KERNELS(void SumTableEntries(const p256::TableView& table,
                                           std::span<const Uint256> scalars,
                                           std::span<p256::Point> products);)
+UPSI_DECLARE_KERNELS(void SumTableEntriesInConstantTime(const p256::TableView& table,
+                                                        std::span<const Uint256> scalars,
+                                                        std::span<p256::Point> products);)
 
 }  // namespace upsi

@@ -32,13 +32,26 @@ class OpenSslLibrary : public Library {
   }
 };
 
+// With fewer than four lanes, the kernels are not known to beat OpenSSL's assembly.
+bool HasFourLanes() {
+  return ActiveCodePath() != CodePath::kPortable && ActiveCodePath() != CodePath::kNeon;
+}
+
 class VectorLibrary final : public OpenSslLibrary {
  public:
+  void MultiplyBase(std::span<const Uint256> scalars, std::span<Point> products) const override {
+    // A batch takes one inversion for each window, which a small batch does not repay.
+    constexpr size_t kFewestScalars = 128, kWindowBits = 6;
+    if (!HasFourLanes() || scalars.size() < kFewestScalars) {
+      return OpenSslLibrary::MultiplyBase(scalars, products);
+    }
+    static const BaseTable table(kWindowBits, /*threads=*/1);
+    table.MultiplyInConstantTime(scalars, products);
+  }
+
   void Multiply(std::span<const Uint256> scalars, std::span<const Affine> points,
                 std::span<Point> products) const override {
-    // With fewer than four lanes at work, it is not known to beat OpenSSL's assembly.
-    const CodePath path = ActiveCodePath();
-    if (path == CodePath::kPortable || path == CodePath::kNeon || scalars.size() < 4) {
+    if (!HasFourLanes() || scalars.size() < 4) {
       return OpenSslLibrary::Multiply(scalars, points, products);
     }
     UPSI_KERNEL(MultiplyOnP256)(scalars, points, products);

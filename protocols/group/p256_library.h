@@ -35,7 +35,7 @@ class Library {
 // With our own BaseTable.
 const Library& OpenSsl();
 
-// The same, but for whole batches of Multiply on x86's vectors, where our own kernel is the faster.
+// The same, but for whole batches on x86's vectors, where our own kernels are the faster.
 const Library& Vectors();
 
 // Null in a build without that library. They are defined in backends/.

@@ -158,6 +158,23 @@ TEST(P256, VectorMultiplesMatchOpenSsl) {
   });
 }
 
+// The small scalars and the powers of two have windows of zeros before and after their digits.
+TEST(P256, ConstantTimeTableMatchesOpenSsl) {
+  std::vector<Uint256> scalars = Samples<kOrder>();
+  for (uint64_t small = 1; small <= 130; ++small) scalars.push_back({{small}});
+  for (size_t bit = 0; bit < 256; bit += 5) {
+    scalars.emplace_back().limb[bit / 64] = uint64_t{1} << bit % 64;
+  }
+  std::vector<Point> expected(scalars.size());
+  OpenSsl().MultiplyBase(scalars, expected);
+  const BaseTable table(6, 1);
+  test::OnEveryCodePath([&] {
+    std::vector<Point> products(scalars.size());
+    table.MultiplyInConstantTime(scalars, products);
+    EXPECT_EQ(products, expected);
+  });
+}
+
 TEST(P256, TableMatchesOpenSsl) {
   for (const size_t window : {1, 2, 5, 8, 12}) CheckTable(window);
 }

@@ -44,7 +44,7 @@ inline Parameter CurveLibraryParameter(bool in_batches = false) {
   if (in_batches) {
     parameter.default_value = "vectors";
     parameter.choices.insert(parameter.choices.begin(), "vectors");
-    parameter.help += ", and vectors is OpenSSL with our own kernel for the client";
+    parameter.help += ", and vectors is OpenSSL with our own kernels for batches";
   }
   const auto what_to_set = [](const std::string& library, const std::string& variable) {
     return "this party was built without " + library + "; set " + variable +

@@ -3,11 +3,13 @@
 #include <algorithm>
 
 #include "core/error.h"
+#include "group/select.h"
 
 namespace upsi {
 namespace {
 
 using p256::Scalars;
+using Vector [[gnu::vector_size(16)]] = uint32_t;
 
 constexpr size_t kKeyScalars = 1 + kBlockBits;
 
@@ -26,14 +28,59 @@ void EvaluateInBatches(const NrGroup& group, const Powers& powers, std::span<con
   }
 }
 
+// NrKey::Exponent for many items, with one multiplication for each window of an item's bits.
+template <size_t kWindowBits>
+class WindowProducts {
+ public:
+  using Row = std::array<Uint256, size_t{1} << kWindowBits>;
+
+  explicit WindowProducts(const NrKey& key) {
+    for (size_t window = 0; window < kWindows; ++window) {
+      Row& row = (*rows_)[window];
+      row[0] = window == 0 ? key.a0 : Scalars::One();
+      for (size_t bit = 0, power = 1; bit < kWindowBits; ++bit, power *= 2) {
+        for (size_t i = 0; i < power; ++i) {
+          row[power + i] = Scalars::Multiply(row[i], key.factors[kWindowBits * window + bit]);
+        }
+      }
+    }
+  }
+
+  // pick(row, digit) returns row[digit]. One window of all items is done at a time, so that no
+  // product waits for the one before.
+  template <class Pick>
+  void Exponents(std::span<const Block> items, const Pick& pick,
+                 std::span<Uint256> exponents) const {
+    for (size_t window = 0; window < kWindows; ++window) {
+      const size_t byte = window * kWindowBits / 8, shift = window * kWindowBits % 8;
+      for (size_t i = 0; i < items.size(); ++i) {
+        const size_t digit = (AsBytes(items[i])[byte] >> shift) % std::tuple_size_v<Row>;
+        const Uint256 factor = pick((*rows_)[window], digit);
+        exponents[i] = window == 0 ? factor : Scalars::Multiply(exponents[i], factor);
+      }
+    }
+  }
+
+ private:
+  static_assert(8 % kWindowBits == 0);
+  static constexpr size_t kWindows = kBlockBits / kWindowBits;
+
+  // For each window and each of its values, the product of the factors that the value selects. The
+  // first row has a_0 in it too, and is the only one not in Montgomery form.
+  Secret<std::array<Row, kWindows>> rows_;
+};
+
 class ConstantTimePrf final : public BulkPrf {
  public:
-  ConstantTimePrf(const NrGroup& group, const NrKey& key) : group_(group), key_(key) {}
+  ConstantTimePrf(const NrGroup& group, const NrKey& key) : group_(group), products_(key) {}
 
   void Evaluate(std::span<const Block> items, std::span<Block> values) const override {
+    const auto pick = [](const auto& row, size_t digit) {
+      return SelectFrom<Uint256, Vector>(row, digit);
+    };
     const auto powers = [&](std::span<const Block> batch, std::span<Uint256> exponents,
                             std::span<uint8_t> elements) {
-      for (size_t i = 0; i < batch.size(); ++i) exponents[i] = key_->Exponent(batch[i]);
+      products_.Exponents(batch, pick, exponents);
       group_.PowersOfGenerator(exponents, elements);
     };
     EvaluateInBatches(group_, powers, items, values);
@@ -41,51 +88,28 @@ class ConstantTimePrf final : public BulkPrf {
 
  private:
   const NrGroup& group_;
-  Secret<NrKey> key_;
+  WindowProducts<4> products_;
 };
 
 class TablePrf final : public BulkPrf {
  public:
   TablePrf(const NrGroup& group, const NrKey& key, uint64_t count, size_t threads)
-      : group_(group), table_(group.NewTable(count, threads)) {
-    for (size_t byte = 0; byte < sizeof(Block); ++byte) {
-      Row& row = (*products_)[byte];
-      row[0] = byte == 0 ? key.a0 : Scalars::One();
-      for (size_t bit = 0, power = 1; bit < 8; ++bit, power *= 2) {
-        for (size_t i = 0; i < power; ++i) {
-          row[power + i] = Scalars::Multiply(row[i], key.factors[8 * byte + bit]);
-        }
-      }
-    }
-  }
+      : group_(group), table_(group.NewTable(count, threads)), products_(key) {}
 
   void Evaluate(std::span<const Block> items, std::span<Block> values) const override {
+    const auto pick = [](const auto& row, size_t digit) { return row[digit]; };
     const auto powers = [&](std::span<const Block> batch, std::span<Uint256> exponents,
                             std::span<uint8_t> elements) {
-      Exponents(batch, exponents);
+      products_.Exponents(batch, pick, exponents);
       table_(exponents, elements);
     };
     EvaluateInBatches(group_, powers, items, values);
   }
 
  private:
-  using Row = std::array<Uint256, 256>;
-
-  // A byte of all items at a time, so that no product waits for the one before.
-  void Exponents(std::span<const Block> items, std::span<Uint256> exponents) const {
-    for (size_t i = 0; i < items.size(); ++i) exponents[i] = (*products_)[0][AsBytes(items[i])[0]];
-    for (size_t byte = 1; byte < sizeof(Block); ++byte) {
-      for (size_t i = 0; i < items.size(); ++i) {
-        exponents[i] = Scalars::Multiply(exponents[i], (*products_)[byte][AsBytes(items[i])[byte]]);
-      }
-    }
-  }
-
   const NrGroup& group_;
   NrGroup::Table table_;
-  // For each byte of an item and each of its values, the product of the factors that it selects.
-  // The first row has a_0 in it too, and is the only one not in Montgomery form.
-  Secret<std::array<Row, sizeof(Block)>> products_;
+  WindowProducts<8> products_;
 };
 
 }  // namespace

@@ -275,9 +275,11 @@ class Client final : public OprfClient {
 
 std::vector<Parameter> NrOprf::Parameters(std::vector<Parameter> own) {
   own.push_back({.name = "encrypt",
-                 .help = "how the server encrypts its own set",
-                 .default_value = "tables",
-                 .choices = {"tables", "constant-time"}});
+                 .help = "how the server encrypts its own set; tables is faster, and indexes "
+                         "memory by secrets",
+                 .default_value = "constant-time",
+                 .choices = {"constant-time", "tables"},
+                 .is_local = true});
   own.push_back(TransferParameter());
   return own;
 }

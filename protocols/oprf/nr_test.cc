@@ -33,8 +33,8 @@ TEST(NaorReingold, PlainIsEquation1) {
 
 TEST(NaorReingold, TablesGiveWhatTheConstantTimeCodeDoes) {
   for (const auto& [name, count] : {std::pair{"ecc-nr", 2100}, {"nr", 40}}) {
-    const auto tables = MakeOprf(name);
-    const auto constant_time = MakeOprf(name, {{{"encrypt", "constant-time"}}});
+    const auto tables = MakeOprf(name, {{{"encrypt", "tables"}}});
+    const auto constant_time = MakeOprf(name);
     const Bytes key = tables->NewKey();
     const std::vector<Block> items = test::Random(1).Blocks(count);
     const std::vector<Block> values = InTheClear(*tables, key, items);

@@ -226,7 +226,7 @@ std::vector<test::OprfForm> MiraclForms() {
   for (const auto& [label, library] :
        {std::pair{"core", "miracl"}, {"classic", "miracl-classic"}}) {
     if (CurveLibraryParameter().unavailable.contains(library)) continue;
-    forms.push_back({label, "ecc-nr", {{{"curve_library", library}}}});
+    forms.push_back({label, "ecc-nr", {{{"curve_library", library}, {"encrypt", "tables"}}}});
   }
   return forms;
 }

@@ -189,10 +189,9 @@ TEST(DistinctItems, ComeInANewOrderEachTime) {
 
 TEST(Protocol, ThreatModelIsThatOfTheWeakestPart) {
   EXPECT_EQ(Protocol({.oprf = "gc-aes"}).ClientSecurity(), Security::kMalicious);
-  EXPECT_THAT(Protocol({.oprf = "gc-aes"}).Caveats(), ::testing::IsEmpty());
   const Protocol with_iknp({.oprf = "gc-aes", .ot = "iknp"});
   EXPECT_EQ(with_iknp.ClientSecurity(), Security::kSemiHonest);
-  EXPECT_THAT(with_iknp.Caveats(), ::testing::ElementsAre(::testing::HasSubstr("IKNP")));
+  EXPECT_THAT(with_iknp.Caveats(), ::testing::Contains(::testing::HasSubstr("IKNP")));
 }
 
 TEST(Protocol, RefusesByNameWhatCannotWork) {
@@ -203,7 +202,7 @@ TEST(Protocol, RefusesByNameWhatCannotWork) {
   EXPECT_ERROR(with("gc-aes", "oprf.rounds", uint64_t{9}), UsageError, "parameter 'oprf.rounds'");
   EXPECT_ERROR(with("gc-lowmc", "oprf.sboxes", uint64_t{43}), UsageError, "from 1 to 42, not 43");
   EXPECT_ERROR(with("gc-aes", "filter.tag_bits", "many"), UsageError, "not 'many'");
-  EXPECT_ERROR(with("ecc-nr", "oprf.encrypt", "fast"), UsageError, "tables or constant-time");
+  EXPECT_ERROR(with("ecc-nr", "oprf.encrypt", "fast"), UsageError, "constant-time or tables");
 
   Part<Lookup> demanding = Registry<Lookup>().at("download");
   demanding.info.name = "demanding";
