@@ -12,7 +12,7 @@ namespace {
 
 constexpr uint64_t kRows = uint64_t{1} << 22;
 constexpr size_t kBytes = 12;
-constexpr double kCoverage = 0.9999;
+constexpr double kCoverage = 0.9999;  // DISCO's.
 
 struct Partition {
   Partition() : contents(kRows * kBytes) { FillRandom(contents); }
@@ -21,13 +21,14 @@ struct Partition {
 
   Bytes Parities() const {
     Bytes parities(shape.hints() * kBytes);
-    HintMaker(shape).Make(table(), seed, parities);
+    HintMaker(shape, tree).Make(table(), seed, parities);
     return parities;
   }
 
   Buffer<uint8_t> contents;
   SetShape shape{kRows};
   Block seed = RandomBlock();
+  Tree tree{RandomBlock()};
 };
 
 const Partition& ThePartition() {
@@ -46,14 +47,17 @@ void ChecklistHints(benchmark::State& state) {
 }
 
 // The argument is the depth of the index.
-void ChecklistPreprocessing(benchmark::State& state) {
+void Preprocess(benchmark::State& state, double coverage) {
   const Bytes& parities = TheParities();
   while (state.KeepRunning()) {
-    const HintBook book(ThePartition().shape, ThePartition().seed, parities,
-                        {static_cast<uint64_t>(state.range(0)), kCoverage});
+    const HintBook book(ThePartition().shape, ThePartition().tree, ThePartition().seed, parities,
+                        {static_cast<uint64_t>(state.range(0)), coverage});
     benchmark::DoNotOptimize(&book);
   }
 }
+
+void ChecklistPreprocessing(benchmark::State& state) { Preprocess(state, kCoverage); }
+void ChecklistFullPreprocessing(benchmark::State& state) { Preprocess(state, 1); }
 
 // One query after another, each checked. The counters are means of 200, so that a rare search
 // counts.
@@ -64,7 +68,7 @@ void ChecklistQueries(benchmark::State& state) {
   SystemGenerator random;
   double first = 0, last = 0, answering = 0;
   while (state.KeepRunning()) {
-    HintBook book(shape, partition.seed, TheParities(),
+    HintBook book(shape, partition.tree, partition.seed, TheParities(),
                   {static_cast<uint64_t>(state.range(0)), kCoverage});
     for (size_t q = 0; q < kQueries; ++q) {
       const auto row = static_cast<uint32_t>(random.Below(kRows));
@@ -74,7 +78,7 @@ void ChecklistQueries(benchmark::State& state) {
       book.Ask(row, book.DrawCase(), {queries[0], queries[1]});
       const double asked = Now();
       for (const size_t server : {0, 1}) {
-        AnswerPunctured(partition.table(), shape, queries[server], answers[server]);
+        AnswerPunctured(partition.table(), shape, partition.tree, queries[server], answers[server]);
       }
       answering += (Now() - asked) / (2 * kQueries);
       first += q < kWindow ? (asked - started) / kWindow : 0;
@@ -93,6 +97,7 @@ void ChecklistQueries(benchmark::State& state) {
 
 BENCHMARK(ChecklistHints)->Unit(benchmark::kSecond)->Iterations(1);
 BENCHMARK(ChecklistPreprocessing)->Unit(benchmark::kSecond)->Iterations(1)->Arg(1)->Arg(8);
+BENCHMARK(ChecklistFullPreprocessing)->Unit(benchmark::kSecond)->Iterations(1)->Arg(1)->Arg(8);
 BENCHMARK(ChecklistQueries)->Unit(benchmark::kSecond)->Iterations(3)->Arg(1)->Arg(4)->Arg(8);
 
 }  // namespace

@@ -182,16 +182,17 @@ struct Table {
 void PointFunctions(State& state, bool scanning) {
   const Table table;
   const PointFunction function(Table::kRows);
+  const Tree tree(RandomBlock());
   SystemGenerator random;
   const size_t size = function.key_bytes();
   Bytes keys(2 * size), record(Table::kBytes);
   const auto make = [&] {
-    function.MakeKeys(Table::kRow, random,
+    function.MakeKeys(tree, Table::kRow, random,
                       {std::span(keys).first(size), std::span(keys).last(size)});
   };
   const auto scan = [&] {
     Bytes answers(2 * Table::kBytes);
-    function.Scan(table.records(), keys, answers);
+    function.Scan(tree, table.records(), keys, answers);
     for (size_t i = 0; i < record.size(); ++i) record[i] = answers[i] ^ answers[record.size() + i];
   };
   make();
@@ -206,7 +207,8 @@ void Checklist(State& state, bool answering) {
   const Table table;
   const SetShape shape(Table::kRows);
   const Block seed = RandomBlock();
-  HintMaker maker(shape);
+  const Tree tree(RandomBlock());
+  HintMaker maker(shape, tree);
   Bytes parities;
   const auto hint = [&] {
     parities.assign(shape.hints() * Table::kBytes, 0);
@@ -214,14 +216,14 @@ void Checklist(State& state, bool answering) {
   };
   hint();
   if (!answering) Time(state, {shape.hints(), parities.size()}, hint);
-  HintBook book(shape, seed, parities, {1, 0.5});
+  HintBook book(shape, tree, seed, parities, {1, 0.5});
   std::array queries = {Bytes(shape.query_bytes()), Bytes(shape.query_bytes())};
   std::array<Bytes, 2> answers;
   book.Ask(Table::kRow, HintBook::Case::kUsual, {queries[0], queries[1]});
   const auto answer = [&] {
     for (const size_t server : {0, 1}) {
       answers[server].assign(2 * Table::kBytes, 0);
-      AnswerPunctured(table.records(), shape, queries[server], answers[server]);
+      AnswerPunctured(table.records(), shape, tree, queries[server], answers[server]);
     }
   };
   answer();

@@ -1,7 +1,7 @@
 // Two-server PIR by point functions under the batch code of lookup/batch_code.h. All of a client's
 // reads cost each server one pass over the table, and neither side keeps anything for the other.
 //
-//   client → each server   a fresh seed for the code, and a key for every bin
+//   client → each server   a fresh seed for the code and the trees, and a key for every bin
 //   each server → client   for every bin, the XOR of the records that its key selects
 //
 // A record is a run of buckets, as long as suits the scan. A bin that the client does not need gets
@@ -73,12 +73,13 @@ class Reader final : public TableReader {
 
     for (const std::span<uint8_t> query : queries) std::memcpy(query.data(), &seed, sizeof(seed));
     const PointFunction function(layout.rows);
+    const Tree tree(Tree::KeyFrom({&seed, 1}));
     const size_t bytes = function.key_bytes();
     ParallelFor(session.threads, rows.size(), [&](size_t begin, size_t end) {
       SystemGenerator random;
       for (size_t bin = begin; bin < end; ++bin) {
         const size_t at = sizeof(seed) + bin * bytes;
-        function.MakeKeys(rows[bin], random,
+        function.MakeKeys(tree, rows[bin], random,
                           {queries[0].subspan(at, bytes), queries[1].subspan(at, bytes)});
       }
     });
@@ -108,14 +109,14 @@ class Reader final : public TableReader {
 constexpr size_t kRowsEachWord = 64;
 
 // The keys' bits: for each 64 rows, a word for every bin.
-Buffer<uint64_t> Choices(const Layout& layout, ByteView keys, size_t threads) {
+Buffer<uint64_t> Choices(const Layout& layout, const Tree& tree, ByteView keys, size_t threads) {
   const PointFunction function(layout.rows);
   const size_t words = DivideRoundingUp(layout.rows, kRowsEachWord), bytes = function.key_bytes();
   Buffer<uint64_t> choices(words * layout.all_bins());
   ParallelFor(threads, layout.all_bins(), [&](size_t begin, size_t end) {
     std::vector<Block> outputs(function.output_blocks());
     for (size_t bin = begin; bin < end; ++bin) {
-      function.Evaluate(keys.subspan(bin * bytes, bytes), outputs);
+      function.Evaluate(tree, keys.subspan(bin * bytes, bytes), outputs);
       for (size_t w = 0; w < words; ++w) {
         choices[w * layout.all_bins() + bin] =
             w % 2 == 0 ? outputs[w / 2].low : outputs[w / 2].high;
@@ -139,7 +140,11 @@ class BatchDpf final : public TwoServerLookup {
   }
 
   std::vector<std::string> Caveats() const override {
-    if (tuning_.bins == 0) return {};
+    if (tuning_.bins == 0) {
+      return {
+          "The batch code's failure rate of 2^-40 is an estimate: the bound is for independent "
+          "bins, and the bins of one row's records are correlated."};
+    }
     return {"with bins set by hand, the batch code may fail more often than once in 2^40 lookups"};
   }
 
@@ -157,8 +162,10 @@ class BatchDpf final : public TwoServerLookup {
   void AnswerAll(const Records& table, uint64_t reads, ByteView queries, std::span<uint8_t> answers,
                  size_t threads) const override {
     const Layout layout(tuning_, table.size(), table.record_bytes, reads);
-    const BatchCode code(layout.bins, layout.rows, ToBlock(queries.first(sizeof(Block)), "a seed"));
-    const Buffer<uint64_t> choices = Choices(layout, queries.subspan(sizeof(Block)), threads);
+    const Block seed = ToBlock(queries.first(sizeof(Block)), "a seed");
+    const BatchCode code(layout.bins, layout.rows, seed);
+    const Tree tree(Tree::KeyFrom({&seed, 1}));
+    const Buffer<uint64_t> choices = Choices(layout, tree, queries.subspan(sizeof(Block)), threads);
     const size_t row_bytes = layout.bins * layout.record_bytes;
     const size_t steps = DivideRoundingUp(layout.record_bytes, kScanStep);
     std::mutex adding;

@@ -1,6 +1,7 @@
 // The lookup of DISCO (Hetz, Schneider and Weinert, ESORICS 2023): the offline-online PIR of
 // lookup/hint_book.h on each partition of the filter. The first server is the offline one. In the
-// setup it sends, for each partition, a seed and the parities of that seed's sets.
+// setup it sends, for each partition, a seed and the parities of that seed's sets. The key of this
+// client's trees follows from the seeds.
 
 #include <bit>
 
@@ -9,6 +10,7 @@
 #include "lookup/hint_book.h"
 #include "lookup/hints.h"
 #include "lookup/pir.h"
+#include "lookup/search_budget.h"
 
 namespace upsi {
 namespace {
@@ -17,21 +19,28 @@ class Reader final : public PirReader {
  public:
   Reader(const Session& session, Partitions partitions, size_t record_bytes,
          HintBook::Indexing indexing)
-      : partitions_(partitions), record_bytes_(record_bytes), books_(partitions.count()) {
+      : partitions_(partitions),
+        record_bytes_(record_bytes),
+        indexing_(indexing),
+        books_(partitions.count()) {
     std::vector<Block> seeds(books_.size());
     std::vector<Bytes> parities;
     session.channel.Receive(seeds);
+    tree_key_ = Tree::KeyFrom(seeds);
     while (parities.size() < books_.size()) {
       ReceiveInPieces(session.channel, parities.emplace_back(shape_.hints() * record_bytes));
     }
     const ScopedTimer timer(session.meter, "preprocess");
     ParallelFor(session.threads, books_.size(), [&](size_t begin, size_t end) {
       for (size_t p = begin; p < end; ++p) {
-        books_[p] = std::make_unique<HintBook>(shape_, seeds[p], std::move(parities[p]), indexing);
+        books_[p] = std::make_unique<HintBook>(shape_, Tree(tree_key_), seeds[p],
+                                               std::move(parities[p]), indexing);
       }
     });
     session.meter.facts.emplace("index_depth", indexing.depth);
   }
+
+  Block NextTreeKey() override { return tree_key_; }
 
   void Ask(const Partitions& /*partitions*/, uint64_t partition, std::span<const uint32_t> rows,
            const Both<std::span<uint8_t>>& queries) override {
@@ -42,6 +51,21 @@ class Reader final : public PirReader {
                                              queries[1].subspan(q * bytes, bytes)};
       q < rows.size() ? book.Ask(rows[q], book.DrawCase(), pair) : book.AskNothing(pair);
     }
+  }
+
+  // PRF values choose the buckets, so each partition has had an equal share of the reads.
+  uint64_t FinishAsking(uint64_t begin, uint64_t end, uint64_t reads) override {
+    const double each = static_cast<double>(reads) / static_cast<double>(books_.size());
+    uint64_t searched = 0;
+    for (uint64_t p = begin; p < end; ++p) {
+      searched += books_[p]->TakeSearched();
+      mean_reads_[p] += each;
+    }
+    if (indexing_.coverage < 1) return searched;
+    const double chance = SearchChance(shape_, indexing_, mean_reads_[begin]);
+    const uint64_t budget = SearchBudget(shape_, chance * each * static_cast<double>(end - begin));
+    if (searched < budget) books_[begin]->SearchNothing(budget - searched);
+    return std::max(searched, budget);
   }
 
   Bytes Read(uint64_t partition, const Both<ByteView>& answers) override {
@@ -89,7 +113,10 @@ class Reader final : public PirReader {
   Partitions partitions_;
   SetShape shape_{partitions_.rows()};
   size_t record_bytes_;
+  HintBook::Indexing indexing_;
+  Block tree_key_;
   std::vector<std::unique_ptr<HintBook>> books_;
+  std::vector<double> mean_reads_ = std::vector<double>(books_.size());  // Since the setup.
 };
 
 class Checklist final : public PirLookup {
@@ -109,6 +136,13 @@ class Checklist final : public PirLookup {
     return {SetShape(partitions.rows()).query_bytes(), 2 * record_bytes};
   }
 
+  std::vector<std::string> Caveats() const override {
+    if (coverage_ == 1) return {};
+    return {
+        "With a coverage below 1, the client takes longer for a bucket that its index lacks, and "
+        "the servers can tell from the time."};
+  }
+
   bool has_hints() const override { return true; }
 
   void SendHints(const Session& session, const Records& table) const override {
@@ -120,7 +154,7 @@ class Checklist final : public PirLookup {
       const ScopedTimer timer(session.meter, "hints");
       FillRandom(AsBytes(seeds));
       ParallelFor(session.threads, seeds.size(), [&](size_t begin, size_t end) {
-        HintMaker maker(shape);
+        HintMaker maker(shape, Tree(Tree::KeyFrom(seeds)));
         for (size_t p = begin; p < end; ++p)
           maker.Make(partitions.Of(table, p), seeds[p], parities[p]);
       });
@@ -141,16 +175,16 @@ class Checklist final : public PirLookup {
     const HintBook::Indexing indexing = IndexingFor(partitions);
     const uint64_t hints = partitions.count() * shape.hints() * filter.bucket_bytes();
     const uint64_t index =
-        indexing.depth * shape.domain * sizeof(uint16_t) + indexing.Hints(shape) * sizeof(SetKey);
+        indexing.depth * shape.domain * sizeof(uint16_t) + indexing.Keys(shape) * sizeof(SetKey);
     return {.setup = {.to_client = hints},
             .online = {},
             .server_memory = hints + HintMaker::MemoryBytes(shape),
             .client_memory = hints + partitions.count() * index};
   }
 
-  void Answer(const Partitions& partitions, const Records& partition, ByteView queries,
-              std::span<uint8_t> answers) const override {
-    AnswerPunctured(partition, SetShape(partitions.rows()), queries, answers);
+  void Answer(const Partitions& partitions, const Records& partition, const Tree& tree,
+              ByteView queries, std::span<uint8_t> answers) const override {
+    AnswerPunctured(partition, SetShape(partitions.rows()), tree, queries, answers);
   }
 
  private:
@@ -170,19 +204,20 @@ const Registration<Lookup, Checklist> kRegistration({
     .summary = "DISCO's two-server offline-online PIR: hints once, then short queries",
     .client_security = Security::kMalicious,
     .caveat = std::string(kNoCollusion) +
-              "; Hetz et al. have no proof against a malicious client, and edits show it each "
-              "day's insertions and deletions",
+              "; Hetz et al. have no proof against a malicious client, and either server can "
+              "link the lookups that use one set of hints",
     .needs = {"filter", "buckets"},
-    .offers = {"two-servers"},
+    .offers = {"two-servers", "hints"},
     .parameters =
         {
             {"partitions", "parts of the filter; 0 takes one for each 2^22 buckets", uint64_t{0}, 0,
              uint64_t{1} << 16},
             {.name = "coverage",
-             .help = "the share of buckets for which the client's index has a hint",
-             .default_value = 0.9999,
+             .help = "the share of buckets for which the client's index has a hint; below 1 the "
+                     "setup is faster, and a lookup's time depends on its buckets",
+             .default_value = 1.0,
              .real_min = 0,
-             .real_max = 0.999999999},
+             .real_max = 1},
             {"index_mib", "memory for that index, which takes 2 to 16 bytes a bucket",
              uint64_t{2048}, 0, uint64_t{1} << 20},
             Mirroring::TableParameter(),

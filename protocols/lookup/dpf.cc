@@ -9,15 +9,18 @@ namespace {
 
 class Reader final : public PirReader {
  public:
+  Block NextTreeKey() override { return tree_key_ = RandomBlock(); }
+
   void Ask(const Partitions& partitions, uint64_t /*partition*/, std::span<const uint32_t> rows,
            const Both<std::span<uint8_t>>& queries) override {
     const PointFunction function(partitions.rows());
     const size_t bytes = function.key_bytes();
+    const Tree tree(tree_key_);
     SystemGenerator random;
     // A key hides its row, so a dummy may as well ask for the first.
     for (size_t q = 0; q * bytes < queries[0].size(); ++q) {
       function.MakeKeys(
-          q < rows.size() ? rows[q] : 0, random,
+          tree, q < rows.size() ? rows[q] : 0, random,
           {queries[0].subspan(q * bytes, bytes), queries[1].subspan(q * bytes, bytes)});
     }
   }
@@ -27,6 +30,9 @@ class Reader final : public PirReader {
     XorRecord(records.data(), answers[1].data(), records.size());
     return records;
   }
+
+ private:
+  Block tree_key_;
 };
 
 class Dpf final : public PirLookup {
@@ -50,9 +56,9 @@ class Dpf final : public PirLookup {
     return std::make_unique<Reader>();
   }
 
-  void Answer(const Partitions& partitions, const Records& partition, ByteView queries,
-              std::span<uint8_t> answers) const override {
-    PointFunction(partitions.rows()).Scan(partition, queries, answers);
+  void Answer(const Partitions& partitions, const Records& partition, const Tree& tree,
+              ByteView queries, std::span<uint8_t> answers) const override {
+    PointFunction(partitions.rows()).Scan(tree, partition, queries, answers);
   }
 
  private:

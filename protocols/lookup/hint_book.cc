@@ -7,23 +7,32 @@
 
 namespace upsi {
 
-uint64_t HintBook::Indexing::Hints(SetShape shape) const {
-  const double hints = std::ceil(-std::log1p(-coverage) * shape.domain / shape.size);
-  return std::min({static_cast<uint64_t>(hints), shape.hints(), HintIndex::kMostHints});
+uint64_t HintBook::Indexing::Keys(SetShape shape) const {
+  // A record is in none of the first x·n/s sets with probability e^-x. At 36, that is under 2^-40
+  // for any of 2,048 reads.
+  constexpr double kFullCoverage = 36;
+  const double x = coverage < 1 ? -std::log1p(-coverage) : kFullCoverage;
+  return std::min(static_cast<uint64_t>(std::ceil(x * shape.domain / shape.size)), shape.hints());
 }
 
-HintBook::HintBook(SetShape shape, Block seed, Bytes parities, Indexing indexing)
+uint64_t HintBook::Indexing::Hints(SetShape shape) const {
+  return std::min(Keys(shape), HintIndex::kMostHints);
+}
+
+HintBook::HintBook(SetShape shape, const Tree& tree, Block seed, Bytes parities, Indexing indexing)
     : shape_(shape),
       record_bytes_(parities.size() / shape.hints()),
       seed_(ExpandAesKey(seed)),
       parities_(std::move(parities)),
-      sets_(shape),
+      sets_(shape, tree),
       index_(shape.domain, indexing.depth, indexing.Hints(shape)),
       renewed_(shape.hints()) {
-  keys_.reserve(indexing.Hints(shape));
-  for (uint64_t hint = 0; hint < indexing.Hints(shape); ++hint) {
+  const uint64_t keys = indexing.Keys(shape), indexed = indexing.Hints(shape);
+  keys_.reserve(keys);
+  HintIndex::Filler filler(index_);
+  for (uint64_t hint = 0; hint < keys; ++hint) {
     Expand(hint);
-    index_.Add(hint, sets_.members());
+    if (hint < indexed) filler.Add(hint, sets_.members());
   }
 }
 
@@ -121,8 +130,16 @@ std::optional<uint64_t> HintBook::FirstThrough(uint32_t record) {
   for (uint64_t hint = index_.Earliest(record); hint < shape_.hints(); ++hint) {
     Expand(hint);
     if (sets_.PositionOf(record) < shape_.size) return hint;
+    ++searched_;
   }
   return std::nullopt;
+}
+
+void HintBook::SearchNothing(uint64_t sets) {
+  for (uint64_t i = 0; i < sets; ++i) {
+    Expand(i % std::max<uint64_t>(keys_.size(), 1));
+    [[maybe_unused]] const volatile uint32_t position = sets_.PositionOf(0);
+  }
 }
 
 uint64_t HintBook::StorageBytes() const {

@@ -14,6 +14,7 @@
 
 #include <array>
 #include <optional>
+#include <utility>
 #include <vector>
 
 #include "lookup/hint_index.h"
@@ -32,11 +33,13 @@ class HintBook {
     uint64_t depth;
     double coverage;  // The share of records that the index has a hint for at first.
 
+    // How many sets the preprocessing expands, and how many of them the index holds.
+    uint64_t Keys(SetShape shape) const;
     uint64_t Hints(SetShape shape) const;
   };
 
   // Builds the index, which is the client's preprocessing.
-  HintBook(SetShape shape, Block seed, Bytes parities, Indexing indexing);
+  HintBook(SetShape shape, const Tree& tree, Block seed, Bytes parities, Indexing indexing);
 
   Case DrawCase();
 
@@ -56,6 +59,12 @@ class HintBook {
 
   // The first hint through the record, if any. Its set is then the current one.
   std::optional<uint64_t> FirstThrough(uint32_t record);
+
+  // How many sets FirstThrough has searched in vain since the last call.
+  uint64_t TakeSearched() { return std::exchange(searched_, 0); }
+
+  // Does the work of searching that many sets, and changes no hint.
+  void SearchNothing(uint64_t sets);
 
   // The parities, the seed, and the keys of renewed sets.
   uint64_t StorageBytes() const;
@@ -79,6 +88,7 @@ class HintBook {
   std::vector<SetKey> keys_;  // Of the first hints. The others are worked out when they are needed.
   std::vector<bool> renewed_;
   std::vector<Asked> asked_;
+  uint64_t searched_ = 0;
 };
 
 }  // namespace upsi

@@ -4,6 +4,8 @@
 #include <array>
 #include <cstring>
 
+#include "core/bytes.h"
+
 namespace upsi {
 namespace {
 
@@ -52,6 +54,26 @@ void HintIndex::Add(uint64_t hint, std::span<const uint32_t> members) {
 
 void HintIndex::Remove(uint64_t hint, std::span<const uint32_t> members) {
   if (depth_ > 1) Change<false>(hint, members);
+}
+
+HintIndex::Filler::Filler(HintIndex& index)
+    : index_(index), full_rows_(DivideRoundingUp(index.entries_.size() / index.depth_, 64)) {}
+
+void HintIndex::Filler::Add(uint64_t hint, std::span<const uint32_t> members) {
+  open_members_.resize(members.size());
+  uint64_t* const full = full_rows_.data();
+  uint32_t* const open = open_members_.data();
+  size_t count = 0;
+  for (const uint32_t member : members) {
+    open[count] = member;
+    count += ~full[member / 64] >> member % 64 & 1;
+  }
+  index_.Add(hint, {open, count});
+  const uint64_t depth = index_.depth_;
+  for (const uint32_t member : std::span(open, count)) {
+    const bool is_full = index_.entries_[(member + 1) * depth - 1] != 0;
+    full[member / 64] |= static_cast<uint64_t>(is_full) << member % 64;
+  }
 }
 
 template <bool kAdd>

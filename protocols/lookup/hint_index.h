@@ -9,6 +9,7 @@
 #pragma once
 
 #include <span>
+#include <vector>
 
 #include "core/buffer.h"
 
@@ -30,6 +31,20 @@ class HintIndex {
 
   void Add(uint64_t hint, std::span<const uint32_t> members);
   void Remove(uint64_t hint, std::span<const uint32_t> members);
+
+  // Adds hints in rising order to a new index. A full row takes no later hint, and a bitmap of the
+  // full rows is much faster to read than the rows are.
+  class Filler {
+   public:
+    explicit Filler(HintIndex& index);
+
+    void Add(uint64_t hint, std::span<const uint32_t> members);
+
+   private:
+    HintIndex& index_;
+    std::vector<uint64_t> full_rows_;
+    std::vector<uint32_t> open_members_;
+  };
 
  private:
   template <bool kAdd>

@@ -41,9 +41,9 @@ void ServeBlock(std::span<const uint32_t> reads, const uint8_t* block, size_t by
 
 }  // namespace
 
-HintMaker::HintMaker(SetShape shape)
+HintMaker::HintMaker(SetShape shape, const Tree& tree)
     : shape_(shape),
-      sets_(shape),
+      sets_(shape, tree),
       sets_per_sweep_(SetsPerSweep(shape)),
       room_(RoomPerBlock(shape)),
       lengths_(BlocksOf(shape)),
@@ -100,12 +100,12 @@ void HintMaker::Sweep(const Records& partition, uint8_t* parities) {
   std::ranges::fill(lengths_, 0);
 }
 
-void AnswerPunctured(const Records& partition, SetShape shape, ByteView queries,
+void AnswerPunctured(const Records& partition, SetShape shape, const Tree& tree, ByteView queries,
                      std::span<uint8_t> answers) {
   constexpr size_t kAhead = 32;
   const size_t bytes = partition.record_bytes;
   const uint64_t rows = partition.size();
-  SetExpander sets(shape);
+  SetExpander sets(shape, tree);
   for (size_t q = 0; q * shape.query_bytes() < queries.size(); ++q) {
     const SetShape::QueryHead head = sets.ExpandPunctured(queries.subspan(q * shape.query_bytes()));
     const std::span<const uint32_t> members = sets.members();

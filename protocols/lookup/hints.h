@@ -9,7 +9,7 @@ namespace upsi {
 // Makes the hints of one partition after another, with working memory of about 8 bytes a record.
 class HintMaker {
  public:
-  explicit HintMaker(SetShape shape);
+  HintMaker(SetShape shape, const Tree& tree);
 
   // XORs the parity of each of the seed's sets onto `parities`.
   void Make(const Records& partition, Block seed, std::span<uint8_t> parities);
@@ -29,7 +29,7 @@ class HintMaker {
 };
 
 // XORs onto each answer the parity of its query's punctured set, and behind that its extra record.
-void AnswerPunctured(const Records& partition, SetShape shape, ByteView queries,
+void AnswerPunctured(const Records& partition, SetShape shape, const Tree& tree, ByteView queries,
                      std::span<uint8_t> answers);
 
 }  // namespace upsi

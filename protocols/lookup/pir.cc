@@ -1,5 +1,7 @@
 #include "lookup/pir.h"
 
+#include <atomic>
+
 #include "core/parallel.h"
 
 namespace upsi {
@@ -32,12 +34,19 @@ class PartitionReader final : public TableReader {
     // The facts are those of the run's first lookup.
     session.meter.facts.emplace("partitions", count);
     session.meter.facts.emplace("queries_per_partition", each);
+    const Block tree_key = reader_->NextTreeKey();
+    for (const auto message : queries) std::ranges::copy(AsBytes(tree_key), message.begin());
+    const Both<std::span<uint8_t>> lists = {queries[0].subspan(sizeof(Block)),
+                                            queries[1].subspan(sizeof(Block))};
+    std::atomic<uint64_t> searched = 0;
     ParallelFor(session.threads, count, [&](size_t begin, size_t end) {
       for (size_t p = begin; p < end; ++p) {
         reader_->Ask(partitions, p, rows[p],
-                     {Share(queries[0], count, p), Share(queries[1], count, p)});
+                     {Share(lists[0], count, p), Share(lists[1], count, p)});
       }
+      searched += reader_->FinishAsking(begin, end, buckets.size());
     });
+    if (pir_.has_hints()) session.meter.facts.emplace("searched_sets", searched.load());
   }
 
   Bytes Read(const Both<ByteView>& answers) override {
@@ -77,7 +86,7 @@ PirLookup::Sizes PirLookup::MessageSizes(uint64_t buckets, size_t bucket_bytes,
   const Partitions partitions = Split(buckets, reads);
   const uint64_t queries = partitions.count() * partitions.QueriesEach(reads);
   const Sizes one = SizesFor(partitions, bucket_bytes);
-  return {queries * one.query, queries * one.answer};
+  return {sizeof(Block) + queries * one.query, queries * one.answer};
 }
 
 std::unique_ptr<TableReader> PirLookup::NewTableReader(const Session& session,
@@ -88,9 +97,11 @@ std::unique_ptr<TableReader> PirLookup::NewTableReader(const Session& session,
 void PirLookup::AnswerAll(const Records& table, uint64_t reads, ByteView queries,
                           std::span<uint8_t> answers, size_t threads) const {
   const Partitions partitions = Split(table.size(), reads);
+  const Tree tree(ToBlock(queries.first(sizeof(Block)), "a tree's key"));
+  const ByteView list = queries.subspan(sizeof(Block));
   ParallelFor(threads, partitions.count(), [&](size_t begin, size_t end) {
     for (size_t p = begin; p < end; ++p) {
-      Answer(partitions, partitions.Of(table, p), Share(queries, partitions.count(), p),
+      Answer(partitions, partitions.Of(table, p), tree, Share(list, partitions.count(), p),
              Share(answers, partitions.count(), p));
     }
   });

@@ -5,6 +5,7 @@
 #include "lookup/hint_book.h"
 #include "lookup/hints.h"
 #include "lookup/point_function.h"
+#include "lookup/search_budget.h"
 #include "testing/census.h"
 #include "testing/support.h"
 
@@ -13,6 +14,8 @@ namespace {
 
 using Case = HintBook::Case;
 using test::Census;
+
+const Tree kTree({5, 6});
 
 Bytes RandomBytes(size_t size, uint64_t seed = 1) {
   const std::vector<Block> blocks = test::Random(seed).Blocks(size / sizeof(Block) + 1);
@@ -58,15 +61,15 @@ TEST(PointFunction, SharesAddUpToTheRecordOnEveryCodePath) {
     for (size_t q = 0; q < count; ++q) {
       const uint64_t row = q == 0 ? rows - 1 : random.Below(rows);
       function.MakeKeys(
-          row, random,
+          kTree, row, random,
           {std::span(keys[0]).subspan(q * size), std::span(keys[1]).subspan(q * size)});
       std::ranges::copy(RecordOf(table, row), std::back_inserter(expected));
     }
     Bytes first_share(expected.size());
-    function.Scan(table, keys[0], first_share);
+    function.Scan(kTree, table, keys[0], first_share);
     test::OnEveryCodePath([&] {
       Bytes sum = first_share;
-      function.Scan(table, keys[1], sum);
+      function.Scan(kTree, table, keys[1], sum);
       EXPECT_EQ(sum, expected);
     });
   }
@@ -76,7 +79,7 @@ TEST(PuncturableSet, HasDistinctMembersAndLosesExactlyOne) {
   SystemGenerator random;
   for (const uint64_t rows : {1, 32, 1000, 1 << 21}) {
     const SetShape shape(rows);
-    SetExpander sets(shape), server(shape);
+    SetExpander sets(shape, kTree), server(shape, kTree);
     Bytes query(shape.query_bytes());
     for (int trial = 0; trial < 20; ++trial) {
       const uint32_t member = random.Below(shape.domain);
@@ -110,8 +113,8 @@ TEST(Hints, AreTheParitiesOfTheirSets) {
     const Records table = {contents, bytes};
     const SetShape shape(rows);
     Bytes parities(shape.hints() * bytes);
-    HintMaker(shape).Make(table, {1, 2}, parities);
-    SetExpander sets(shape);
+    HintMaker(shape, kTree).Make(table, {1, 2}, parities);
+    SetExpander sets(shape, kTree);
     for (uint64_t hint = shape.hints() - 1; hint < shape.hints(); hint -= 37) {
       sets.Numbered(ExpandAesKey({1, 2}), hint);
       Bytes parity(bytes);
@@ -130,13 +133,13 @@ struct Partition {
   explicit Partition(uint64_t rows, HintBook::Indexing indexing = {4, 0.9999})
       : contents(RandomBytes(rows * kBytes)),
         shape(rows),
-        book(shape, kSeed, Parities(), indexing) {}
+        book(shape, kTree, kSeed, Parities(), indexing) {}
 
   Records table() const { return {contents, kBytes}; }
 
   Bytes Parities() const {
     Bytes parities(shape.hints() * kBytes);
-    HintMaker(shape).Make(table(), kSeed, parities);
+    HintMaker(shape, kTree).Make(table(), kSeed, parities);
     return parities;
   }
 
@@ -153,7 +156,7 @@ struct Partition {
   void ExpectRightRecords() {
     std::array answers = {Bytes(2 * expected.size()), Bytes(2 * expected.size())};
     for (const size_t server : {0, 1})
-      AnswerPunctured(table(), shape, batch[server], answers[server]);
+      AnswerPunctured(table(), shape, kTree, batch[server], answers[server]);
     EXPECT_EQ(book.Read({answers[0], answers[1]}), std::exchange(expected, {}));
     batch = {};
   }
@@ -172,7 +175,7 @@ struct Seen {
 };
 
 Seen ServerSees(SetShape shape, ByteView query) {
-  SetExpander sets(shape);
+  SetExpander sets(shape, kTree);
   Seen seen = {sets.ExpandPunctured(query), {}};
   for (uint32_t i = 0; i < shape.size; ++i) {
     if (i != seen.head.hole) seen.members.insert(sets.members()[i]);
@@ -223,9 +226,9 @@ TEST(HintBook, NeverShowsAServerASetTwiceEvenInOneBatch) {
 // The offline server's view gives the renewed set, so the test can keep all sets by itself.
 TEST(HintBook, TakesTheFirstHintThroughARecordWhateverItsIndex) {
   for (const HintBook::Indexing indexing :
-       {HintBook::Indexing{1, 0.9999}, {2, 0.5}, {4, 0.0}, {8, 0.9999}}) {
+       {HintBook::Indexing{1, 0.9999}, {2, 0.5}, {4, 0.0}, {8, 0.9999}, {2, 1}, {8, 1}}) {
     Partition partition(256, indexing);
-    SetExpander expander(partition.shape);
+    SetExpander expander(partition.shape, kTree);
     std::vector<std::set<uint32_t>> sets;
     while (sets.size() < partition.shape.hints()) {
       expander.Numbered(ExpandAesKey(Partition::kSeed), sets.size());
@@ -243,6 +246,52 @@ TEST(HintBook, TakesTheFirstHintThroughARecordWhateverItsIndex) {
       if (q % 50 == 49) partition.ExpectRightRecords();
     }
   }
+}
+
+TEST(HintBook, FullCoverageLeavesNoRecordToSearch) {
+  for (const double coverage : {0.99, 1.0}) {
+    Partition partition(1 << 12, {1, coverage});
+    for (uint32_t row = 0; row < 1 << 12; ++row) partition.book.FirstThrough(row);
+    EXPECT_EQ(partition.book.TakeSearched() == 0, coverage == 1);
+  }
+}
+
+// All records are probed, and a probe renews no hint.
+TEST(SearchChance, IsAboveTheShareOfStaleRowsAsAnIndexAges) {
+  constexpr uint32_t kRows = 1 << 12;
+  for (const uint64_t depth : {1, 2, 4, 8}) {
+    Partition partition(kRows, {depth, 1});
+    test::Random random(depth);
+    double stale = 0;
+    for (uint32_t reads = 1; reads <= 4096; ++reads) {
+      partition.Ask(random.Between(0, kRows - 1), Case::kUsual);
+      if (reads != 64 && reads != 512 && reads != 4096) continue;
+      partition.book.TakeSearched();
+      stale = 0;
+      for (uint32_t row = 0; row < kRows; ++row) {
+        partition.book.FirstThrough(row);
+        stale += partition.book.TakeSearched() > 0 ? 1 : 0;
+      }
+      // The 5 allow for chance where less than one stale row is expected.
+      EXPECT_LT(stale, kRows * SearchChance(partition.shape, {depth, 1}, reads) + 5)
+          << "depth " << depth << " after " << reads << " reads";
+    }
+    EXPECT_GT(stale, 0) << depth;
+  }
+}
+
+// Each pair is a mean, and the exact quantile at 2^-40 in units of n/s sets.
+TEST(SearchBudget, IsJustAboveTheExactQuantile) {
+  const SetShape shape(1 << 22);
+  EXPECT_EQ(SearchBudget(shape, 0x1p-41), 0);
+  for (const auto& [searches, units] : {std::pair{1e-6, 13.9}, {1.0, 34.7}, {100.0, 223.9}}) {
+    EXPECT_GT(SearchBudget(shape, searches), 2048 * units);
+    EXPECT_LT(SearchBudget(shape, searches), 2048 * units * 1.35);
+  }
+}
+
+TEST(Tree, DependsOnItsKey) {
+  EXPECT_NE(Tree({5, 7}).ChildrenOf({1, 2}), kTree.ChildrenOf({1, 2}));
 }
 
 TEST(HintBook, FollowsEditsToUsedAndUnusedHints) {
@@ -303,7 +352,7 @@ TEST(PointFunction, NoServerCanTellDummiesFromQueriesButSkewedOnesShow) {
     Census counted;
     std::array keys = {Bytes(function.key_bytes()), Bytes(function.key_bytes())};
     for (int q = 0; q < 1000; ++q) {
-      function.MakeKeys(row, random, {keys[0], keys[1]});
+      function.MakeKeys(kTree, row, random, {keys[0], keys[1]});
       keys[server][function.key_bytes() - 4] &= mask;
       counted.AddBytes(keys[server]);
     }

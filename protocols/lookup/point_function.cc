@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "core/transpose.h"
-#include "lookup/tree.h"
 
 namespace upsi {
 namespace {
@@ -35,13 +34,14 @@ struct Key {
 };
 
 // Expands nodes[0], which is at `level`, until `nodes` is full. `controls` is working memory.
-void Expand(const Key& key, size_t level, std::span<Block> nodes, std::span<uint8_t> controls) {
+void Expand(const Tree& tree, const Key& key, size_t level, std::span<Block> nodes,
+            std::span<uint8_t> controls) {
   for (size_t parents = 1; parents < nodes.size(); parents *= 2, ++level) {
     for (size_t i = 0; i < parents; ++i) {
       controls[i] = nodes[i].low & 1;
       nodes[i] = SeedOf(nodes[i]);
     }
-    GrowTree(nodes.first(2 * parents), parents);
+    tree.Grow(nodes.first(2 * parents), parents);
     const Block left = key.Correction(level, 0), right = key.Correction(level, 1);
     for (size_t i = 0; i < parents; ++i) {
       nodes[i] ^= left.Times(controls[i]);
@@ -50,12 +50,13 @@ void Expand(const Key& key, size_t level, std::span<Block> nodes, std::span<uint
   }
 }
 
-void ToOutputs(Block correction, std::span<Block> leaves, std::span<uint8_t> controls) {
+void ToOutputs(const Tree& tree, Block correction, std::span<Block> leaves,
+               std::span<uint8_t> controls) {
   for (size_t i = 0; i < leaves.size(); ++i) {
     controls[i] = leaves[i].low & 1;
     leaves[i] = SeedOf(leaves[i]);
   }
-  GrowTree(leaves, leaves.size());
+  tree.Grow(leaves, leaves.size());
   for (size_t i = 0; i < leaves.size(); ++i) leaves[i] ^= correction.Times(controls[i]);
 }
 
@@ -105,7 +106,7 @@ PointFunction::PointFunction(uint64_t rows)
     : depth_(std::bit_width(DivideRoundingUp(rows, kBlockBits) - 1)),
       top_depth_(depth_ - std::min(depth_, kChunkDepth)) {}
 
-void PointFunction::MakeKeys(uint64_t row, SystemGenerator& random,
+void PointFunction::MakeKeys(const Tree& tree, uint64_t row, SystemGenerator& random,
                              const std::array<std::span<uint8_t>, 2>& keys) const {
   const uint64_t leaf = row / kBlockBits, chunk_leaves = uint64_t{1} << (depth_ - top_depth_);
   const uint64_t path = leaf / chunk_leaves | leaf % chunk_leaves << top_depth_;
@@ -114,7 +115,8 @@ void PointFunction::MakeKeys(uint64_t row, SystemGenerator& random,
   Key key;
   for (size_t level = 0; level < depth_; ++level) {
     const uint64_t turn = path >> level & 1;
-    const std::array children = {ChildrenOf(SeedOf(nodes[0])), ChildrenOf(SeedOf(nodes[1]))};
+    const std::array children = {tree.ChildrenOf(SeedOf(nodes[0])),
+                                 tree.ChildrenOf(SeedOf(nodes[1]))};
     const std::array apart = {children[0][0] ^ children[1][0], children[0][1] ^ children[1][1]};
     // Off the path the two nodes become equal. On it their control bits stay different.
     key.blocks[1 + level] = SeedOf(apart[1 - turn]) ^ Block { apart[0].Bit(0) ^ turn ^ 1, 0 };
@@ -123,7 +125,8 @@ void PointFunction::MakeKeys(uint64_t row, SystemGenerator& random,
       nodes[party] = children[party][turn] ^ key.Correction(level, turn).Times(nodes[party].Bit(0));
     }
   }
-  key.blocks[1 + depth_] = ChildrenOf(SeedOf(nodes[0]))[0] ^ ChildrenOf(SeedOf(nodes[1]))[0];
+  key.blocks[1 + depth_] =
+      tree.ChildrenOf(SeedOf(nodes[0]))[0] ^ tree.ChildrenOf(SeedOf(nodes[1]))[0];
   key.blocks[1 + depth_].AddBit(row % kBlockBits, 1);
   const size_t block_bytes = key_bytes() - sizeof(uint32_t);
   for (const size_t party : {0, 1}) {
@@ -133,30 +136,31 @@ void PointFunction::MakeKeys(uint64_t row, SystemGenerator& random,
   }
 }
 
-void PointFunction::Evaluate(ByteView key, std::span<Block> outputs) const {
+void PointFunction::Evaluate(const Tree& tree, ByteView key, std::span<Block> outputs) const {
   const size_t chunks = size_t{1} << top_depth_, leaves = outputs.size() / chunks;
   const Key parsed = Key::Parse(key);
   std::vector<Block> tops(chunks, parsed.blocks[0]);
   Bytes controls(std::max(chunks, leaves));
-  Expand(parsed, 0, tops, controls);
+  Expand(tree, parsed, 0, tops, controls);
   for (size_t chunk = 0; chunk < chunks; ++chunk) {
     const std::span<Block> some = outputs.subspan(chunk * leaves, leaves);
     some[0] = tops[chunk];
-    Expand(parsed, top_depth_, some, controls);
-    ToOutputs(parsed.blocks[1 + depth_], some, controls);
+    Expand(tree, parsed, top_depth_, some, controls);
+    ToOutputs(tree, parsed.blocks[1 + depth_], some, controls);
   }
 }
 
-void PointFunction::Scan(const Records& records, ByteView keys, std::span<uint8_t> answers) const {
+void PointFunction::Scan(const Tree& tree, const Records& records, ByteView keys,
+                         std::span<uint8_t> answers) const {
   const size_t count = keys.size() / key_bytes();
   for (size_t first = 0; first < count; first += kBlockBits) {
     const size_t some = std::min(kBlockBits, count - first);
-    ScanOnce(records, keys.subspan(first * key_bytes(), some * key_bytes()),
+    ScanOnce(tree, records, keys.subspan(first * key_bytes(), some * key_bytes()),
              answers.subspan(first * records.record_bytes, some * records.record_bytes));
   }
 }
 
-void PointFunction::ScanOnce(const Records& records, ByteView keys,
+void PointFunction::ScanOnce(const Tree& tree, const Records& records, ByteView keys,
                              std::span<uint8_t> answers) const {
   const size_t chunks = size_t{1} << top_depth_, leaves = size_t{1} << (depth_ - top_depth_);
   std::vector<Key> parsed(keys.size() / key_bytes());
@@ -165,7 +169,7 @@ void PointFunction::ScanOnce(const Records& records, ByteView keys,
   for (size_t i = 0; i < parsed.size(); ++i) {
     parsed[i] = Key::Parse(keys.subspan(i * key_bytes(), key_bytes()));
     tops[i * chunks] = parsed[i].blocks[0];
-    Expand(parsed[i], 0, std::span(tops).subspan(i * chunks, chunks), controls);
+    Expand(tree, parsed[i], 0, std::span(tops).subspan(i * chunks, chunks), controls);
   }
 
   const size_t stride = leaves + 4;  // A power of two would put all columns into one cache set.
@@ -175,8 +179,8 @@ void PointFunction::ScanOnce(const Records& records, ByteView keys,
     for (size_t i = 0; i < parsed.size(); ++i) {
       const std::span<Block> column = std::span(columns).subspan(i * stride, leaves);
       column[0] = tops[i * chunks + chunk];
-      Expand(parsed[i], top_depth_, column, controls);
-      ToOutputs(parsed[i].blocks[1 + depth_], column, controls);
+      Expand(tree, parsed[i], top_depth_, column, controls);
+      ToOutputs(tree, parsed[i].blocks[1 + depth_], column, controls);
     }
     ColumnsToRows(columns.data(), stride, bits);
     sums.Add(records.at(first),

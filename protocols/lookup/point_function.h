@@ -9,6 +9,7 @@
 
 #include "core/random.h"
 #include "lookup/records.h"
+#include "lookup/tree.h"
 
 namespace upsi {
 
@@ -18,18 +19,20 @@ class PointFunction {
 
   size_t key_bytes() const { return (depth_ + 2) * sizeof(Block) + sizeof(uint32_t); }
 
-  void MakeKeys(uint64_t row, SystemGenerator& random,
+  void MakeKeys(const Tree& tree, uint64_t row, SystemGenerator& random,
                 const std::array<std::span<uint8_t>, 2>& keys) const;
 
   // A key's bits for all records, 128 to a block. `outputs` has output_blocks().
   size_t output_blocks() const { return size_t{1} << depth_; }
-  void Evaluate(ByteView key, std::span<Block> outputs) const;
+  void Evaluate(const Tree& tree, ByteView key, std::span<Block> outputs) const;
 
   // For each key, XORs the records that it selects onto its answer. One pass serves 128 keys.
-  void Scan(const Records& records, ByteView keys, std::span<uint8_t> answers) const;
+  void Scan(const Tree& tree, const Records& records, ByteView keys,
+            std::span<uint8_t> answers) const;
 
  private:
-  void ScanOnce(const Records& records, ByteView keys, std::span<uint8_t> answers) const;
+  void ScanOnce(const Tree& tree, const Records& records, ByteView keys,
+                std::span<uint8_t> answers) const;
 
   // The top of the tree chooses a chunk of records, and the rest a leaf in it.
   size_t depth_;

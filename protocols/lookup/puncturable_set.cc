@@ -4,7 +4,6 @@
 #include <cmath>
 
 #include "core/error.h"
-#include "lookup/tree.h"
 
 namespace upsi {
 namespace {
@@ -22,8 +21,9 @@ SetShape::SetShape(uint64_t rows)
       size(static_cast<uint32_t>(std::ceil(std::sqrt(domain)))),
       depth(std::bit_width(DivideRoundingUp(size, kPerLeaf) - 1)) {}
 
-SetExpander::SetExpander(SetShape shape)
+SetExpander::SetExpander(SetShape shape, const Tree& tree)
     : shape_(shape),
+      tree_(tree),
       nodes_(size_t{1} << shape.depth),
       members_(shape.size),
       seen_(std::clamp(shape.domain, 64U, kMostSeenBits) / 64) {}
@@ -71,7 +71,7 @@ void SetExpander::Puncture(const SetKey& key, uint32_t hole, uint32_t extra,
   Block node = key.seed;
   for (uint32_t level = 0; level < shape_.depth; ++level, out += sizeof(Block)) {
     const uint32_t turn = hole / kPerLeaf >> level & 1;
-    const std::array<Block, 2> children = ChildrenOf(node);
+    const std::array<Block, 2> children = tree_.ChildrenOf(node);
     std::memcpy(out, &children[1 - turn], sizeof(Block));
     node = children[turn];
   }
@@ -99,7 +99,7 @@ SetShape::QueryHead SetExpander::ExpandPunctured(ByteView query) {
 
 void SetExpander::Grow(uint32_t level) {
   const size_t parents = size_t{1} << level, leaves = DivideRoundingUp(shape_.size, kPerLeaf);
-  GrowTree(std::span(nodes_).first(std::min(2 * parents, leaves)), parents);
+  tree_.Grow(std::span(nodes_).first(std::min(2 * parents, leaves)), parents);
 }
 
 void SetExpander::TakeMembers(uint32_t shift) {

@@ -8,6 +8,7 @@
 #include "core/aes.h"
 #include "core/random.h"
 #include "lookup/records.h"
+#include "lookup/tree.h"
 
 namespace upsi {
 
@@ -43,7 +44,7 @@ struct SetKey {
 // Works on one set at a time: each call that takes or gives a key leaves its members in `members`.
 class SetExpander {
  public:
-  explicit SetExpander(SetShape shape);
+  SetExpander(SetShape shape, const Tree& tree);
 
   std::span<const uint32_t> members() const { return std::span(members_).first(shape_.size); }
 
@@ -72,6 +73,7 @@ class SetExpander {
   bool AreDistinct();
 
   SetShape shape_;
+  Tree tree_;
   std::vector<Block> nodes_;
   std::vector<uint32_t> members_;
   std::vector<uint64_t> seen_;

@@ -1,6 +1,7 @@
 // The two-server PIR of Lazzaretti and Papamanthou ("Single Pass Client-Preprocessing Private
-// Information Retrieval", USENIX Security 2024). The table is Q rows of m buckets, and row i has a
-// random permutation p_i. Hint j is the XOR of the buckets (i, p_i(j)), so each bucket is in one.
+// Information Retrieval", USENIX Security 2024), Figure 3 and the Edit of Figure 6. The table is Q
+// rows of m buckets, and row i has a random permutation p_i. Hint j is the XOR of the buckets
+// (i, p_i(j)), so each bucket is in one.
 //
 //   setup   the first server sends a seed for the permutations, and the hints
 //   read    of bucket (i*, x), which is in hint h, with r_i uniform:
@@ -233,10 +234,9 @@ const Registration<Lookup, SinglePass> kRegistration({
     .name = "singlepass",
     .summary = "two-server PIR with hints from one pass; the client holds 8 bytes for each bucket",
     .client_security = Security::kMalicious,
-    .caveat = std::string(kNoCollusion) +
-              "; edits show the client each day's insertions and deletions",
+    .caveat = kNoCollusion,
     .needs = {"filter", "buckets"},
-    .offers = {"two-servers"},
+    .offers = {"two-servers", "hints"},
     .parameters = {{"set_size", "buckets in a hint; 0 balances the hints against 1,024 contacts",
                     uint64_t{0}, 0, uint64_t{1} << 20},
                    Mirroring::TableParameter()},

@@ -1,29 +1,46 @@
 // The tree of Goldreich, Goldwasser and Micali, behind puncturable sets and point functions.
 //
-// Child b of a node x is π(x ⊕ b) ⊕ x ⊕ b, with π AES under a public key. A level holds all left
+// Child b of a node x is π(x ⊕ b) ⊕ x ⊕ b, with π AES under the tree's key. A level holds all left
 // children and then all right ones, so bit l of a node's position is its turn at level l.
+//
+// The key is no secret. One guess at a node can be tested against all trees that share a key, so
+// each lookup, or each client with hints, has its own.
 #pragma once
 
 #include <array>
 #include <span>
+#include <string_view>
 
 #include "core/aes.h"
+#include "core/sha256.h"
 
 namespace upsi {
 
 UPSI_DECLARE_KERNELS(void GrowTree(const AesKey& key, std::span<Block> nodes, size_t parents);)
 
-// Replaces the first `parents` nodes by their left children, and fills the rest of `nodes`, which
-// is at most as long again, with right ones.
-inline void GrowTree(std::span<Block> nodes, size_t parents) {
-  static const AesKey key = ExpandAesKey({0x243f6a8885a308d3, 0x13198a2e03707344});  // From π.
-  UPSI_KERNEL(GrowTree)(key, nodes, parents);
-}
+class Tree {
+ public:
+  explicit Tree(Block key) : key_(ExpandAesKey(key)) {}
 
-inline std::array<Block, 2> ChildrenOf(Block node) {
-  std::array<Block, 2> children = {node};
-  GrowTree(children, 1);
-  return children;
-}
+  // A key that follows from random seeds, and reveals nothing about them.
+  static Block KeyFrom(std::span<const Block> seeds) {
+    return Sha256().Add(std::string_view("upsi tree key")).Add(seeds).FinishBlock();
+  }
+
+  // Replaces the first `parents` nodes by their left children, and fills the rest of `nodes`, which
+  // is at most as long again, with right ones.
+  void Grow(std::span<Block> nodes, size_t parents) const {
+    UPSI_KERNEL(GrowTree)(key_, nodes, parents);
+  }
+
+  std::array<Block, 2> ChildrenOf(Block node) const {
+    std::array<Block, 2> children = {node};
+    Grow(children, 1);
+    return children;
+  }
+
+ private:
+  AesKey key_;
+};
 
 }  // namespace upsi

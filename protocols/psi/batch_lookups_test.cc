@@ -1,4 +1,4 @@
-// What psi/two_servers_test.cc does not show of batch-dpf and singlepass.
+// What psi/two_servers_test.cc does not show of batch-dpf, singlepass and checklist.
 
 #include <numeric>
 #include <set>
@@ -28,6 +28,7 @@ class Desk {
   }
 
   const TwoServerLookup& pir() const { return dynamic_cast<const TwoServerLookup&>(*part_); }
+  uint64_t Fact(const std::string& name) const { return session_.meter.facts.at(name); }
   Records table() const { return {bytes_, shape_.bucket_bytes()}; }
 
   Both<Bytes> Ask(const std::vector<uint32_t>& buckets) {
@@ -138,6 +139,22 @@ TEST(BatchCode, PlacesAllOfThreeRows) {
   std::vector<uint32_t> records(3 * 50);
   std::iota(records.begin(), records.end(), 0);
   EXPECT_TRUE(BatchCode(50, 3, {1, 2}).Place(records));
+}
+
+// With one hint for each bucket in the index, these reads make many rows stale.
+TEST(Checklist, SearchesAsManySetsWhateverTheReads) {
+  const auto searched = [](Settings settings, uint32_t step) {
+    settings.values["index_mib"] = uint64_t{0};
+    Desk desk("checklist", settings, {32, 3, 1024});
+    std::vector<uint32_t> buckets(200);
+    for (uint32_t i = 0; i < buckets.size(); ++i) buckets[i] = i * step;
+    desk.ExpectToRead(buckets);
+    return desk.Fact("searched_sets");
+  };
+  EXPECT_EQ(searched({}, 0), searched({}, 5));
+  const Settings authors = {{{"coverage", 0.9999}}};
+  EXPECT_GT(searched(authors, 5), 1000);
+  EXPECT_LT(searched(authors, 5), searched({}, 5));
 }
 
 TEST(SinglePass, HintsOutlastManyBatchesWithRepeats) {

@@ -51,15 +51,17 @@ Buffer<T> ReceiveBuffer(Channel& channel, uint64_t size) {
 
 // This server's shares of the slots that the keys ask for.
 Buffer<Block> Scan(const Session& session, const PirPsiTable& table, const PirPsiPlan& plan,
-                   ByteView slots, ByteView keys) {
+                   ByteView slots, ByteView query) {
   const ScopedTimer timer(session.meter, "answer");
+  const Tree tree(ToBlock(query.first(sizeof(Block)), "a tree's key"));
+  const ByteView keys = query.subspan(sizeof(Block));
   const Records blocks = {slots, table.b * sizeof(Block)};
   const uint64_t key_bytes = plan.keys_each * plan.function.key_bytes();
   const uint64_t each = plan.keys_each * table.b;
   Buffer<Block> shares(plan.slots);
   ParallelFor(session.threads, plan.bins.count(), [&](size_t begin, size_t end) {
     for (size_t bin = begin; bin < end; ++bin) {
-      plan.function.Scan(plan.bins.Of(blocks, bin), keys.subspan(bin * key_bytes, key_bytes),
+      plan.function.Scan(tree, plan.bins.Of(blocks, bin), keys.subspan(bin * key_bytes, key_bytes),
                          AsBytes(shares.Slice(bin * each, each)));
     }
   });
@@ -88,12 +90,16 @@ Request MakeRequest(const PirPsiTable& table, const PirPsiPlan& plan,
   for (uint32_t& place : request.pi) place = place == kUnused ? spare++ : place;
 
   const size_t bytes = plan.function.key_bytes();
-  request.keys.fill(Bytes(rows.size() * bytes));
+  const Block tree_key = RandomBlock();
+  const Tree tree(tree_key);
+  request.keys.fill(Bytes(plan.query_bytes()));
+  for (Bytes& query : request.keys) std::ranges::copy(AsBytes(tree_key), query.begin());
   SystemGenerator random;
   for (size_t key = 0; key < rows.size(); ++key) {
-    plan.function.MakeKeys(rows[key], random,
-                           {std::span(request.keys[0]).subspan(key * bytes, bytes),
-                            std::span(request.keys[1]).subspan(key * bytes, bytes)});
+    const size_t at = sizeof(tree_key) + key * bytes;
+    plan.function.MakeKeys(tree, rows[key], random,
+                           {std::span(request.keys[0]).subspan(at, bytes),
+                            std::span(request.keys[1]).subspan(at, bytes)});
   }
   return request;
 }
@@ -113,8 +119,7 @@ PirPsiPlan::PirPsiPlan(const PirPsiTable& table, uint64_t values)
 
 Traffic PirPsiPlan::ExpectedTraffic() const {
   return ExpectedKkrtTraffic(slots, reads) +
-         Traffic{.to_server = 2 * keys() * function.key_bytes() +
-                              slots * (sizeof(uint32_t) + sizeof(Block))};
+         Traffic{.to_server = 2 * query_bytes() + slots * (sizeof(uint32_t) + sizeof(Block))};
 }
 
 std::vector<bool> AskPirPsi(const Session& session, const PirPsiTable& table, KkrtClient kkrt,
@@ -149,8 +154,7 @@ std::vector<bool> AskPirPsi(const Session& session, const PirPsiTable& table, Kk
 void AnswerPirPsiFirst(const Session& session, const PirPsiTable& table, ByteView slots,
                        KkrtServer kkrt) {
   const PirPsiPlan plan = ReceivePlan(session.channel, table);
-  const auto keys =
-      ReceiveBuffer<uint8_t>(session.channel, plan.keys() * plan.function.key_bytes());
+  const auto keys = ReceiveBuffer<uint8_t>(session.channel, plan.query_bytes());
   Buffer<Block> values = Scan(session, table, plan, slots, keys);
   const auto places = ReceiveBuffer<uint32_t>(session.channel, plan.slots);
   const auto pads = ReceiveBuffer<Block>(session.channel, plan.slots);
@@ -165,8 +169,7 @@ void AnswerPirPsiFirst(const Session& session, const PirPsiTable& table, ByteVie
 
 void AnswerPirPsiSecond(const Session& session, const PirPsiTable& table, ByteView slots) {
   const PirPsiPlan plan = ReceivePlan(session.channel, table);
-  const auto keys =
-      ReceiveBuffer<uint8_t>(session.channel, plan.keys() * plan.function.key_bytes());
+  const auto keys = ReceiveBuffer<uint8_t>(session.channel, plan.query_bytes());
   Secret<Block> seed;
   session.channel.Receive(*seed);
   Buffer<Block> shares = Scan(session, table, plan, slots, keys);

@@ -2,8 +2,8 @@
 // the set in a three-way cuckoo table, which is cut into bins, and read in blocks of b slots.
 //
 // 1. For each of its values' three slots, the client sends both servers a DPF key for the block.
-// Each
-//    bin gets as many keys. So the servers have shares v1 and v2 of M slots.
+//    Each bin gets as many keys, and a fresh key for their trees comes first. So the servers have
+//    shares v1 and v2 of M slots.
 // 2. The client and the second server expand a seed into the lists r, s and p, and a permutation ρ.
 //    The client's permutation π sends the place of value i's slot j to 3i + j. The second server's
 //    σ shuffles each such triple, which hides from the client which of its three slots held a
@@ -37,6 +37,7 @@ struct PirPsiPlan {
   PirPsiPlan(const PirPsiTable& table, uint64_t values);
 
   uint64_t keys() const { return bins.count() * keys_each; }
+  uint64_t query_bytes() const { return sizeof(Block) + keys() * function.key_bytes(); }
   Traffic ExpectedTraffic() const;
 
   uint64_t reads;

@@ -130,14 +130,16 @@ TEST(Pir, OnTheWireEveryPartitionLooksAlike) {
       std::array<Bytes, 2> streams;
       ExpectNoErrors(run.Query(sets.Client(), {Recording(streams[0]), Recording(streams[1])}));
       for (const size_t server : {0, 1}) {
-        const ByteView queries = MessagesIn(streams[server]).at(1);
+        const ByteView message = MessagesIn(streams[server]).at(1);
+        const Tree tree(ToBlock(message.first(sizeof(Block)), "a tree's key"));
+        const ByteView queries = message.subspan(sizeof(Block));
         for (const size_t kind : {0, 1}) {
           const uint64_t partition = kind == 0 ? entry.bucket / 16 : idle;
           const ByteView query =
               queries.subspan(queries.size() / 3 * partition, queries.size() / 6);
           census[server][kind].AddBytes(query);
           if (lookup == "dpf") continue;
-          SetExpander expander{SetShape(16)};
+          SetExpander expander{SetShape(16), tree};
           const uint32_t hole = expander.ExpandPunctured(query).hole;
           uint64_t holds = 0;
           for (uint32_t i = 0; i < 4; ++i) {
@@ -148,6 +150,23 @@ TEST(Pir, OnTheWireEveryPartitionLooksAlike) {
       }
     }
     for (auto& [real, dummy] : census) EXPECT_THAT(real.FieldsUnlike(dummy), ::testing::IsEmpty());
+  }
+}
+
+TEST(Pir, EachClientHasItsOwnTreeKeyAndWithoutHintsEachLookup) {
+  const SyntheticSets sets = {1, 500, 40};
+  for (const std::string name : {"checklist", "dpf", "batch-dpf", "pir-psi"}) {
+    std::set<Block> keys;
+    for (int client = 0; client < 2; ++client) {
+      TwoServers run(ChoiceOf(name), sets);
+      for (int lookup = 0; lookup < 2; ++lookup) {
+        Bytes stream;
+        ExpectNoErrors(run.Query(sets.Client(), {test::Tamper(), Recording(stream)}));
+        const ByteView query = std::ranges::max(MessagesIn(stream), {}, &ByteView::size);
+        keys.insert(ToBlock(query.first(sizeof(Block)), "a tree's key"));
+      }
+    }
+    EXPECT_EQ(keys.size(), name == "checklist" ? 2 : 4) << name;
   }
 }
 
