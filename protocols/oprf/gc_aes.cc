@@ -57,6 +57,9 @@ const Registration<Oprf, GcAes> kRegistration({
     .name = "gc-aes",
     .summary = "AES-128 in a garbled circuit (Kales et al., Figure 1)",
     .client_security = Security::kMalicious,
+    .caveat =
+        "Garbling has about 111 bits of security: one guess at its secret offset can be tested "
+        "on all half-gates that share an AES key.",
     .needs = {"ot"},
     .offers = {"server-key", "stored-state"},
     .parameters = GarbledOprf::Parameters(),

@@ -98,7 +98,9 @@ const Registration<Oprf, GcLowMc> kRegistration({
     .summary = "LowMC in a garbled circuit (Kales et al., Figure 1 and Table 2)",
     .client_security = Security::kMalicious,
     .caveat = "LowMC's round counts date from 2017, and its cryptanalysis has moved since: the "
-              "default instance is for reproduction, and rounds=287 has the larger margin.",
+              "default instance is for reproduction, and rounds=287 has the larger margin. "
+              "Garbling has about 114 bits of security at the default instance, and one bit less "
+              "for each doubling of the AND gates.",
     .needs = {"ot"},
     .offers = {"server-key", "stored-state"},
     .parameters = GarbledOprf::Parameters({

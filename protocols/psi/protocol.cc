@@ -47,6 +47,21 @@ Choice WithPreferences(Choice choice, const Lookup* lookup) {
   return choice;
 }
 
+// Classic MIRACL has no constant-time code, so choosing it also chooses the tables.
+Choice WithImpliedSettings(Choice choice) {
+  const auto library = choice.settings.find("oprf.curve_library");
+  if (choice.oprf == "ecc-nr" && library != choice.settings.end() &&
+      library->second == Value("miracl-classic")) {
+    choice.settings.emplace("oprf.encrypt", "tables");
+  }
+  return choice;
+}
+
+bool EditsHints(const Protocol& protocol) {
+  const PhaseOptions& options = protocol.options();
+  return protocol.Offers("hints") && options.updates > 0 && !options.adds_filters;
+}
+
 }  // namespace
 
 std::string ToText(const Value& value) {
@@ -60,7 +75,7 @@ std::string ToText(const Value& value) {
 
 Protocol::Protocol(const Choice& choice) {
   const bool has_oprf = !Registry<Driver>().contains(choice.oprf);
-  if (has_oprf) oprf_ = Make<Oprf>("oprf", choice.oprf, choice);
+  if (has_oprf) oprf_ = Make<Oprf>("oprf", choice.oprf, WithImpliedSettings(choice));
   driver_ = has_oprf ? NewOprfDriver() : Make<Driver>("oprf", choice.oprf, choice);
   lookup_ = MakeIf<Lookup>(has_oprf, "lookup", choice.lookup,
                            Offers("public-prf") ? "upload" : kDefaultLookup, choice);
@@ -178,7 +193,7 @@ void Protocol::CheckCombination() const {
 Security Protocol::ClientSecurity() const {
   Security weakest = Security::kMalicious;
   for (const auto& [axis, part] : parts_) weakest = std::min(weakest, part->client_security);
-  return weakest;
+  return EditsHints(*this) ? std::min(weakest, Security::kSemiHonest) : weakest;
 }
 
 std::vector<std::string> Protocol::Caveats() const {
@@ -187,6 +202,21 @@ std::vector<std::string> Protocol::Caveats() const {
     if (!part->caveat.empty()) caveats.push_back(part->caveat);
   }
   if (lookup_) std::ranges::copy(lookup_->Caveats(), std::back_inserter(caveats));
+  if (ot_ && parts_.at("ot")->client_security == Security::kMalicious) {
+    caveats.emplace_back(
+        "The server must bar a client whose OT checks keep failing, since each try is a guess at "
+        "bits of the OTs' secret. upsi does so only with stored state.");
+  }
+  if (options_.updates > 0) {
+    caveats.emplace_back(
+        "Updates show the client how many items joined and left, and when an item that it "
+        "evaluates did so.");
+  }
+  if (EditsHints(*this)) {
+    caveats.emplace_back(
+        "Updating hints in place lets a malicious client recover deleted records, so Hetz et al. "
+        "(§4.2) rule out security against one.");
+  }
   if (options_.regions.is_split()) {
     caveats.emplace_back(
         "with regions, the server learns which regions the client downloads, and so where its "
