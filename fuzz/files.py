@@ -16,7 +16,7 @@ from upsi_bench.errors import UsageError
 from upsi_bench.lab import load_lab
 from upsi_bench.runner.items import read_items
 from upsi_bench.tables import plan_sweep
-from upsi_netem.trace import read_trace
+from upsi_bench.trace_file import read_trace
 
 CHECKOUT = Path(__file__).parents[1]
 BOOKS = CHECKOUT / "bench/tests/runner/books"
@@ -46,6 +46,7 @@ READERS: list[tuple[Callable[[Path], object], list[bytes]]] = [
     (lines, [b"\xef\xbb\xbfa\r\n\r\nb", "a\nb\n".encode("utf-16")]),
     (partial(numbers, "US"), [(BOOKS / name).read_bytes() for name in ("typed.txt", "google.csv", "phone.vcf")]),
     (partial(numbers, "DE"), [(BOOKS / name).read_bytes() for name in ("outlook-de.csv", "registered.txt")]),
+    (partial(numbers, "GB"), [(BOOKS / "hard" / name).read_bytes() for name in ("legacy.csv", "nomark.vcf")]),
     (load_lab, [(CHECKOUT / "examples/lab.toml").read_bytes()]),
     (lambda path: plan_sweep(path, "smoke", None), [(CHECKOUT / "examples/sweep.toml").read_bytes()]),
 ]

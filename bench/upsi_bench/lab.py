@@ -22,11 +22,12 @@ from pydantic_core import ErrorDetails
 
 from upsi_bench.errors import UsageError
 from upsi_bench.toml_file import read_toml
+from upsi_bench.trace_file import read_trace
 from upsi_devices.android.limits import Limits
 from upsi_devices.host import Host
 from upsi_devices.machine import parse_cores
 from upsi_netem.profiles import ALIASES, DIRECTIONS, MAX_MBIT, MAX_RTT_MS, MIN_MBIT, LinkProfile, named_links
-from upsi_netem.trace import Trace, read_trace
+from upsi_netem.trace import Trace
 
 _BUILT_IN_TARGETS = ("local", "docker", "ssh", "qemu", "adb", "phones", "auto")
 _UNITS = {"MiB": 1 << 20, "GiB": 1 << 30, "TiB": 1 << 40, "MB": 10**6, "GB": 10**9, "TB": 10**12}

@@ -1,8 +1,9 @@
 import pytest
 
+from upsi_bench.trace_file import read_trace
 from upsi_netem.probe import Probe, chunks_per_second
 from upsi_netem.profiles import LinkProfile, parse_link
-from upsi_netem.trace import Trace, read_trace
+from upsi_netem.trace import Trace
 
 
 def test_names_aliases_and_figures():

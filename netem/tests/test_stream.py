@@ -10,10 +10,10 @@ from pathlib import Path
 import pytest
 
 from upsi_bench.runner.programs import find_program
+from upsi_bench.trace_file import read_trace
 from upsi_devices.target import Address
 from upsi_netem.profiles import LinkProfile, parse_link
 from upsi_netem.stream import StreamShaper
-from upsi_netem.trace import read_trace
 
 TRACE = Path(__file__).parents[3] / "shared/traces/ATT-LTE-driving-2016.down"
 

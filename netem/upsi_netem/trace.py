@@ -1,13 +1,9 @@
 """Mahimahi traces. Each line is a time in ms at which one packet may leave; after the last, the trace starts again."""
 
-import codecs
 import math
 from dataclasses import dataclass, field
-from pathlib import Path
 
 PACKET_BYTES = 1500
-
-_MAX_FILE_BYTES = 32 << 20
 
 
 @dataclass(frozen=True)
@@ -27,22 +23,17 @@ class Trace:
         return (laps * period + min(end - start for start, end in zip(times, ends, strict=True))) / 1000
 
 
-def read_trace(path: Path) -> Trace:
-    """Raises ValueError, which names the file and the line."""
-    try:
-        with path.open("rb") as file:
-            data = file.read(_MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise ValueError(f"cannot read the trace {path}: {error.strerror}") from error
-    if len(data) > _MAX_FILE_BYTES:
-        raise ValueError(f"the trace {path} is larger than {_MAX_FILE_BYTES >> 20} MiB")
+def parse_trace(name: str, text: str) -> Trace:
+    """Raises ValueError, which names the line."""
     times: list[int] = []
-    for number, line in enumerate(map(bytes.strip, data.removeprefix(codecs.BOM_UTF8).rstrip().splitlines()), start=1):
-        if not line.isdigit() or len(line) > 9:
-            raise ValueError(f"{path}, line {number}: expected a time in whole milliseconds, below 10^9")
+    for number, line in enumerate(map(str.strip, text.split("\n")), start=1):
+        if not line:
+            continue
+        if not (line.isascii() and line.isdigit()) or len(line) > 9:
+            raise ValueError(f"line {number}: expected a time in whole milliseconds, below 10^9")
         if times and int(line) < times[-1]:
-            raise ValueError(f"{path}, line {number}: the times must not decrease")
+            raise ValueError(f"line {number}: the times must not decrease")
         times.append(int(line))
     if not times or times[-1] == 0:
-        raise ValueError(f"the trace {path} must last at least a millisecond")
-    return Trace(path.name, tuple(times))
+        raise ValueError("the trace must last at least a millisecond")
+    return Trace(name, tuple(times))

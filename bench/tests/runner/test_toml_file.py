@@ -20,7 +20,7 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, name, encoding):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("\n# Büro".encode("cp1252"), "line 2 is not UTF-8"),
+        ("\n# Büro".encode("cp1252"), "line 2: this is not UTF-8"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
         (b"#" * 2**21, "larger than 1 MiB"),
     ],

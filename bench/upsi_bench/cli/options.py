@@ -53,7 +53,10 @@ Plugins = Annotated[
     list[Path] | None, Option("--plugin", metavar="DIR", help="An OPRF or an external party of your own.")
 ]
 Schedule = Annotated[str, Option(metavar="barrier|streamed", help="Streamed phases overlap.")]
-Items = Annotated[str | None, Option(metavar="text|phone", help="Read set files as lines, or as address books.")]
+Items = Annotated[
+    str | None,
+    Option(metavar="text|exact|phone", help="Compare trimmed lines (the default), exact lines, or phone numbers."),
+]
 Region = Annotated[str | None, Option(metavar="CC", help="The country of phone numbers that lack a country code.")]
 
 MAX_REPEAT = 10_000

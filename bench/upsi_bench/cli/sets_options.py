@@ -9,12 +9,12 @@ from upsi_bench.errors import UsageError
 
 
 def reader(kind: str | None, region: str | None, has_files: bool) -> Callable[[Path], Iterator[list[str]]]:
-    from upsi_bench.runner.items import read_items
+    from upsi_bench.runner.items import read_items, read_items_unless_book
 
-    if options.choose("kind of items", kind or "text", ("text", "phone")) == "text":
+    if kind is None or options.choose("kind of items", kind, ("text", "exact", "phone")) != "phone":
         if region is not None:
             raise UsageError("--region needs --items phone")
-        return read_items
+        return read_items_unless_book if kind is None else partial(read_items, exact=kind == "exact")
     if not has_files:
         raise UsageError("--items phone needs --server-set and --client-set")
     from upsi_bench.contacts import read_numbers

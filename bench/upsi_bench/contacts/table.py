@@ -1,115 +1,144 @@
-"""The cells with phone numbers in a CSV file or a plain list. Headings tell the columns, or else their contents do."""
+"""The cells with phone numbers in a CSV file or a plain list. Columns are chosen mainly by what they hold."""
 
 import csv
 import re
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
-from itertools import islice
 
-from upsi_bench.contacts.numbers import (
-    FEWEST_DIGITS,
-    NO_NUMBER,
-    DamageError,
-    Normaliser,
-    Skipped,
-    digits_of,
-    is_damaged,
-    runs_in,
-)
+from phonenumbers import SUPPORTED_REGIONS, PhoneNumberType, number_type, region_code_for_country_code
+
+from upsi_bench.contacts.finder import is_damaged, numbers_in, runs_in
+from upsi_bench.contacts.numbers import FEWEST_DIGITS, NO_NUMBER, BookError, Entry, Skipped, digits_of, read_usual
+
+# A line may hold a photo.
+MAX_LINE_CHARACTERS = 1 << 24
 
 _SEPARATORS = ",;\t|"
-_PHONE_HEADING = re.compile(
-    r"phone(?!tic|tisch)|t[eé]l[eé]f|\bt[eé]l\b|m[oó][bv][ií]l|handy|\bcell|celula|portable|telem[oó]vel|\bgsm|"
-    r"fax\b|pager|whatsapp|msisdn|rufnummer|festnetz|puhelin|kom[oó]rk|điện thoại|τηλ|κινητ|"
-    r"телефон|моб|电话|手机|電話|手機|携帯|전화|휴대|هاتف|جوال|تلفن|טלפון|फ़ोन|फोन|मोबाइल|โทร",
-    re.IGNORECASE,
-)
-_OTHER_HEADING = re.compile(r"\b(label|typ|type|tipo|art|provider|carrier|ext|extension|imei|model)\b", re.IGNORECASE)
-_NOTES_HEADING = re.compile(r"\bnot(e|iz|a)|comment|komment|bemerk|remar|custom", re.IGNORECASE)
-_ELSEWHERE = Skipped("perhaps a number, but not in a column of phone numbers")
+_SAMPLE_CELLS = 200
+# Headings decide what the contents cannot: bare digits may be a phone number, an id or a time stamp.
+_PHONE_HEADING = re.compile(r"phone(?!ti)|\bt[eé]l(\b|[eé]f)|mobil|\bcell|fax\b|msisdn|^(home|work)$")
+_OTHER_HEADING = re.compile(r"\b(id|at|date|time|label|type|pin|imei|account|order|notes?|comments?)( no\.?| number)?$")
+_COUNTRY_HEADING = re.compile(r"(country|dial|calling)\w* ?(code|prefix)")
+_INTERNATIONAL = re.compile(r"\+[-\d() ]{9,}")
+_QUANTITY = re.compile(r"[1-9](\d*|\d{0,2}([ .]\d{3})+)(\.\d+)?")
+_SHIFTED = Skipped("its row has more cells than there are headings, so its column is uncertain", doubtful=True)
 
 Row = tuple[int, list[str]]
 
 
-def entries(sample: list[str], lines: Iterable[str], normaliser: Normaliser) -> Iterator[tuple[int, str | Skipped]]:
+def entries(sample: list[str], lines: Iterable[str], region: str | None) -> Iterator[Entry]:
     """`sample` is the beginning of `lines`."""
-    separator, (heading_line, headings) = _layout(sample)
-    if separator is None:
-        yield from ((line, text) for line, text in enumerate(lines, 1) if text.strip())
-        return
-    body = [row for row in _rows(sample, separator, strict=False) if row[0] > heading_line]
-    columns = _phone_columns(headings, body, normaliser)
-    for line, cells in _rows(lines, separator, strict=True):
-        if line == heading_line or not any(cells):
-            continue
-        if headings and any(cells[len(headings) :]) and line > heading_line:
-            raise DamageError(line, "it has more cells than there are headings, so its columns are uncertain")
-        own = [cell for at, cell in enumerate(cells) if at in columns and cell and line > heading_line]
-        yield from ((line, cell) for cell in own)
-        if any(_has_long_run(cell) for at, cell in enumerate(cells) if at not in columns or line < heading_line):
-            yield line, _ELSEWHERE
-        elif not own:
-            yield line, NO_NUMBER
+    if separator := _separator(sample):
+        return _cells(list(_rows(sample, separator, strict=False)), _rows(lines, separator, strict=True), region)
+    return ((line, text, region) for line, text in enumerate(lines, 1) if text.strip())
+
+
+def _separator(sample: list[str]) -> str | None:
+    # The library's time is quadratic in the length of a cell, so long cells are shortened.
+    text = re.sub(f'[^{_SEPARATORS}"\n]{{40,}}', "x", "\n".join(sample[:200])[: 1 << 16])
+    if not set(text) & set(_SEPARATORS):
+        return None
+    from clevercsv import Detector
+
+    dialect = Detector().detect(text, delimiters=list(_SEPARATORS))
+    return dialect.delimiter if dialect else None
 
 
 def _rows(lines: Iterable[str], separator: str, strict: bool) -> Iterator[Row]:
-    """Each with the line on which it begins."""
+    """The rows that are not empty, each with the line on which it begins."""
+    csv.field_size_limit(MAX_LINE_CHARACTERS)
     reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True, strict=strict)
     line = 1
     try:
-        for cells in reader:
-            yield line, [cell.strip() for cell in cells]
+        for row in reader:
+            if any(cells := [cell.strip() for cell in row]):
+                yield line, cells
             line = reader.line_num + 1
     except csv.Error:
-        if strict:
-            raise DamageError(line, "a quotation mark is misplaced or never closed") from None
+        raise BookError(line, "a quotation mark is misplaced or never closed") from None
+
+
+def _cells(sample: list[Row], rows: Iterable[Row], region: str | None) -> Iterator[Entry]:
+    heading_line, headings = _headings(sample)
+    names = {at: re.sub(r"_|(?<=[a-z])(?=[A-Z])", " ", heading).lower() for at, heading in enumerate(headings)}
+    excluded = {at for at, name in names.items() if _OTHER_HEADING.search(name)}
+    codes = {at for at, name in names.items() if _COUNTRY_HEADING.search(name)}
+    columns = _phone_columns(names, excluded, [row for row in sample if row[0] > heading_line], region)
+    elsewhere = Skipped("perhaps a number, but not in a column of phone numbers", doubtful=not columns)
+    for line, cells in rows:
+        if line == heading_line:
+            continue
+        is_shifted = bool(headings) and any(cells[len(headings) :])
+        unread = _SHIFTED if is_shifted else elsewhere
+        found: list[str | Skipped] = []
+        country = region
+        for at, cell in enumerate(cells):
+            if at in codes or cell.startswith("+"):
+                country = _region_of(cell) or country
+            is_in_column = at in columns and line > heading_line and not is_shifted
+            if cell and (is_in_column or (at not in excluded and _INTERNATIONAL.fullmatch(cell))):
+                found.append(cell)
+            elif cell and unread not in found[-1:] and _has_long_run(cell):
+                found.append(unread)
+        yield from ((line, each, country) for each in found or [NO_NUMBER])
+
+
+def _headings(sample: list[Row]) -> Row:
+    """The fullest row above the first number, or (0, []). A title has fewer cells than the rows below it."""
+    numbered = [row for row in sample[:_SAMPLE_CELLS] if any(map(_has_long_run, row[1]))]
+    width = max(Counter(len(cells) for _, cells in numbered).most_common(1), default=(0, 0))[0]
+    above = [row for row in sample if not numbered or row[0] < numbered[0][0]]
+    line, cells = max(above, key=lambda row: sum(map(bool, row[1])), default=(0, []))
+    names_phones = any(_PHONE_HEADING.search(cell.lower()) for cell in cells[1:])
+    return (line, cells) if sum(map(bool, cells)) > 1 and (len(cells) >= width or names_phones) else (0, [])
+
+
+def _phone_columns(names: dict[int, str], excluded: set[int], body: list[Row], region: str | None) -> set[int]:
+    certain = {at for at, name in names.items() if _PHONE_HEADING.search(name)} - excluded
+    candidates: defaultdict[int, list[str]] = defaultdict(list)
+    for _, cells in body:
+        for at, cell in enumerate(cells):
+            if at not in certain and at not in excluded and len(candidates[at]) < _SAMPLE_CELLS and _has_long_run(cell):
+                candidates[at].append(cell)
+    uncertain: set[int] = set()
+    for at, cells in candidates.items():
+        # Below a heading, a cell of several words is a note or an address.
+        found = [cell for cell in cells if _holds_number(cell, region) and not (names and _is_prose(cell))]
+        if 2 * len(found) > len(cells):
+            is_certain = 4 * sum(_is_surely_phone(cell, region) for cell in found) >= 3 * len(found)
+            (certain if is_certain else uncertain).add(at)
+    if len(uncertain) > 1 and not certain:
+        remedy = "head the right columns Phone" if region else "give --region, such as --region US"
+        raise BookError(body[0][0], f"column {min(uncertain) + 1} may hold phone numbers or other ones: {remedy}")
+    return certain or uncertain
 
 
 def _has_long_run(text: str) -> bool:
-    return is_damaged(text) or any(len(digits_of(run)) >= FEWEST_DIGITS for run in runs_in(text))
+    return is_damaged(text) or any(len(digits_of(run)) >= FEWEST_DIGITS for _, run, _ in runs_in(text))
 
 
-def _names_phones(heading: str) -> bool:
-    return bool(_PHONE_HEADING.search(heading)) and not _OTHER_HEADING.search(heading)
+def _holds_number(cell: str, region: str | None) -> bool:
+    try:
+        return any(isinstance(found, str) for found in numbers_in(cell, region, 0))
+    except BookError:
+        return True
 
 
-def _layout(sample: list[str]) -> tuple[str | None, Row]:
-    """The separator, or None for a plain list; and the row of headings, which is (0, []) if there is none."""
-    best: tuple[tuple[bool, int], str | None, Row] = ((False, 1), None, (0, []))
-    for separator in _SEPARATORS:
-        rows = [row for row in islice(_rows(sample, separator, strict=False), 200) if any(row[1])]
-        numbered = [row for row in rows if any(map(_has_long_run, row[1]))]
-        widths = Counter(len(cells) for _, cells in numbered or rows)
-        width, share = widths.most_common(1)[0] if widths else (0, 0)
-        # A title has fewer cells than the headings, and so has a contact without a number.
-        above = [row for row in rows if len(row[1]) >= width > 1 and (not numbered or row[0] < numbered[0][0])]
-        headings = max(above, key=lambda row: sum(map(bool, row[1])), default=(0, []))
-        is_named = any(map(_names_phones, headings[1])) and sum(map(bool, headings[1])) > 1
-        if (is_named or 2 * share > widths.total()) and (is_named, width) > best[0]:
-            best = (is_named, width), separator, headings if is_named or all(headings[1]) else (0, [])
-    return best[1:]
+def _is_prose(cell: str) -> bool:
+    return len(re.findall(r"[^\W\d]{2,}", cell)) > 2
 
 
-def _phone_columns(headings: list[str], body: list[Row], normaliser: Normaliser) -> set[int]:
-    named = {at for at, heading in enumerate(headings) if _names_phones(heading)}
-    international, written, bare = set(), set(), set()
-    for at in range(max((len(cells) for _, cells in body), default=0)):
-        if at in named or (at < len(headings) and _NOTES_HEADING.search(headings[at])):
-            continue
-        cells = [cells[at] for _, cells in body[:200] if at < len(cells) and re.search(r"\d", cells[at])]
-        found = [cell for cell in cells if is_damaged(cell) or any(map(normaliser.could_be_number, runs_in(cell)))]
-        if 2 * len(found) <= len(cells):
-            continue
-        if 2 * sum(cell.lstrip("'=\"").startswith("+") for cell in found) > len(cells):
-            international.add(at)
-        elif all(cell.isdigit() and not cell.startswith("0") for cell in found):
-            bare.add(at)
-        else:
-            written.add(at)
-    if named:
-        return named | international
-    if bare and len(bare | written | international) > 1:
-        raise DamageError(
-            body[0][0], f"column {min(bare) + 1} may hold phone numbers or other ones: head the right columns Phone"
-        )
-    return international | written | bare
+def _is_surely_phone(cell: str, region: str | None) -> bool:
+    """Whether it is written as phone numbers are. Digits that could be an id or an amount must be a mobile number."""
+    return any(
+        (number := read_usual(run, region))
+        and (not _QUANTITY.fullmatch(run) or number_type(number) == PhoneNumberType.MOBILE)
+        for _, run, _ in runs_in(cell)
+    )
+
+
+def _region_of(cell: str) -> str | None:
+    """The region that a cell such as +44, 44 or GB names."""
+    code = re.fullmatch(r"(?:\+|00)?([0-9]{1,3})", cell)
+    region = region_code_for_country_code(int(code[1])) if code else cell
+    return region if region in SUPPORTED_REGIONS else None
