@@ -18,22 +18,12 @@ void Expand(Block seed, std::span<Block> output) {
 
 }  // namespace
 
-// The transposition reads a little of each of the 128 columns in turn. If the height is a power of
-// two, as IKNP's often is, all those reads compete for one cache set. So a strip of the matrix is
-// first copied, column by column, to a buffer whose columns are an odd number of cache lines apart.
 Buffer<Block> OtMatrix::Rows(const Session& session, size_t blocks) const {
-  constexpr size_t kStrip = 64, kStride = kStrip + 4;
   const ScopedTimer timer(session.meter, "ot_extension");
   Buffer<Block> rows(kBlockBits * blocks);
   ParallelFor(session.threads, blocks, [&](size_t begin, size_t end) {
-    Secret<std::vector<Block>> strip{std::vector<Block>(kBlockBits * kStride)};
-    for (size_t first = begin; first < end; first += kStrip) {
-      const size_t count = std::min(kStrip, end - first);
-      for (size_t j = 0; j < kBlockBits; ++j) {
-        std::copy_n(&column(j)[first], count, &(*strip)[j * kStride]);
-      }
-      ColumnsToRows(strip->data(), kStride, rows.Slice(kBlockBits * first, kBlockBits * count));
-    }
+    ColumnsToRows(&blocks_[begin], height_,
+                  rows.Slice(kBlockBits * begin, kBlockBits * (end - begin)));
   });
   return rows;
 }
