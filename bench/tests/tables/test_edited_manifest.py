@@ -84,6 +84,7 @@ def edited(manifest, place, value):
         (("cells", 0, "entry", "unit"), "KiB", "'KiB' is not a unit of time"),
         (("cells", 0, "entry", "value"), "fast", "'fast' is not a number"),
         (("cells", 0, "entry", "server_size"), "0", "a plot needs a server_size above 0"),
+        (("cells", 0, "entry", "threads"), "many", "'many' is not a number of threads"),
         (("cells", 0, "cases"), [], "needs one case"),
         (("cells", 1, "divisor"), 0, "divisor: Input should be greater than or equal to 1"),
         (("cells", 6, "cases", 0, "server_size"), 0, "a fit needs three or more cases"),

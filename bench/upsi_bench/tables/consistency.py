@@ -9,6 +9,7 @@ from upsi_bench.errors import unknown_name
 from upsi_bench.sizes import MAX_SIZE
 from upsi_bench.tables.formula import calculate
 from upsi_bench.tables.metrics import METRICS, PHASES, UNITS, split_phases
+from upsi_bench.tables.spec import THREADS
 
 if TYPE_CHECKING:
     from upsi_bench.tables.manifest import Cell, Claim, Manifest, Table
@@ -33,7 +34,7 @@ def check_manifest(manifest: "Manifest") -> None:
             with at(f"{kind}[{name!r}]"):
                 _require(table.name == name, f"its name is {table.name!r}")
                 _require(0 < len(name.encode()) <= MAX_NAME_BYTES, f"a name has 1 to {MAX_NAME_BYTES} bytes")
-                _check_table(table)
+                check_table(table)
 
 
 def check_claim(claim: "Claim") -> None:
@@ -54,7 +55,7 @@ def _require(condition: bool, problem: str) -> None:
         raise ValueError(problem)
 
 
-def _check_table(table: "Table") -> None:
+def check_table(table: "Table") -> None:
     _require(all([table.row_headings, table.columns, table.rows]), "it needs row_headings, columns and rows")
     for number, row in enumerate(table.rows, 1):
         with at(f"rows[{number}]"):
@@ -88,6 +89,9 @@ def _check_cell(cell: "Cell") -> None:
     _require(bool(is_number), f"the published figure {entry.value!r} is not a number")
     for size in (entry.server_size, entry.client_size):
         _require(not size or _is_size(size, 0), f"{size!r} is not a size")
+    _require(
+        not entry.threads or bool(THREADS.fullmatch(entry.threads)), f"{entry.threads!r} is not a number of threads"
+    )
     for case in cell.cases:
         sizes, threads = (case.server_size, case.client_size), (case.server_threads, case.client_threads)
         _require(min(sizes) >= 0 and max(sizes) <= MAX_SIZE, f"a case's sizes must be from 0 to {MAX_SIZE}")

@@ -135,6 +135,8 @@ class _Grid:
             spec = next(spec for other, spec in zip(self.cells, self.specs, strict=True) if other is cell)
             names = {**names_of(spec), **self.definition.let, **derivation.let}
             size = calculate(derivation.formula, names)
+            if not 0 <= size < math.inf:
+                raise ValueError(f"{place}.formula: {size} is not a number of bytes")
             cell.their_formula = Formula(text=spell_out(derivation.formula, names), bytes=size)
             if cell.entry not in self.positions:
                 value = f"{size / UNITS['bytes'][cell.entry.unit]:.2f}"

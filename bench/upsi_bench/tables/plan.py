@@ -8,6 +8,7 @@ from pathlib import Path
 from upsi_bench.case import Scale, Task
 from upsi_bench.errors import UsageError
 from upsi_bench.tables import catalogue
+from upsi_bench.tables.consistency import check_table
 from upsi_bench.tables.definition import Definition, PaperDefinition, load
 from upsi_bench.tables.layout import lay_out
 from upsi_bench.tables.manifest import VERSION, Cell, Manifest, Paper, Table, load_manifest, save_manifest
@@ -96,6 +97,9 @@ def _lay_out(path: Path, name: str, definition: Definition, policy: Policy, stor
     if policy.repeat is None and policy.scale != "smoke":
         policy = dataclasses.replace(policy, repeat=definition.repeat)
     try:
-        return lay_out(name, definition, policy, stored)
+        table = lay_out(name, definition, policy, stored)
+        # Before anything runs: a report would refuse the manifest of a table that fails this.
+        check_table(table)
     except ValueError as error:
         raise UsageError(f"{path}: {error}") from error
+    return table

@@ -21,6 +21,7 @@ SizeName = Literal["server_size", "client_size"]
 Growth = Literal["linear", "sqrt", "log"]
 Per = Literal["", "contact", "update", "user"]
 UPDATES = "updates"
+THREADS = re.compile(r"[1-9][0-9]{0,3}(/[1-9][0-9]{0,3})?")
 
 
 def _known(kind: str, name: str, known: Iterable[str]) -> str:
@@ -52,7 +53,7 @@ def _link(text: str) -> str:
 
 
 def _threads(value: object) -> str:
-    if not re.fullmatch(r"[1-9][0-9]{0,3}(/[1-9][0-9]{0,3})?", str(value)):
+    if not THREADS.fullmatch(str(value)):
         raise ValueError(f'{value!r} is not a number of threads: write it like 4, or "4/1" for server/client')
     return str(value)
 
