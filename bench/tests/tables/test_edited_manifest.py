@@ -104,7 +104,7 @@ def test_a_mistake_is_named_with_its_place(manifest, tmp_path, place, value, mes
 def test_no_edit_gives_a_traceback(manifest, tmp_path, monkeypatch):
     # Drawing takes a second a report, so only a longer run does it.
     if "UPSI_MUTATIONS" not in os.environ:
-        monkeypatch.setattr(figures, "_draw", lambda *_: Drawing("", "", "", b"", b""))
+        monkeypatch.setattr(figures, "_draw", lambda *_: Drawing("plot", "", "", b"", b""))
     report(manifest, tmp_path)
     by_field = {}
     for place in places(manifest):
