@@ -4,6 +4,9 @@ SCALE ?= quick
 JOBS ?= $(shell nproc)
 # Older ones also search the system's headers, which takes five times as long.
 CLANG_TIDY ?= clang-tidy-22
+# The compilers of `make test-compilers`: a version of Clang, and the Debian release whose GCC is taken.
+KERNEL_CLANG ?= 22
+KERNEL_GCC ?= trixie
 FUZZ_CLANG ?= 16
 FUZZ_SECONDS ?= 600
 FUZZ_TARGETS ?= messages state filters frames files
@@ -16,13 +19,17 @@ LAB_PACKAGES = $(PHONE_PACKAGES) munge slurmctld slurmd apt-utils mmdebstrap ope
 BOCHS_PACKAGES = bochs bochs-term bochsbios vgabios busybox-static cpio isolinux syslinux-common xorriso
 MICRO_PACKAGES = $(BUILD_PACKAGES) libbenchmark-dev git
 FUZZ_PACKAGES = $(BUILD_PACKAGES) clang-$(FUZZ_CLANG) libclang-rt-$(FUZZ_CLANG)-dev llvm-$(FUZZ_CLANG)
+COMPILER_PACKAGES = $(BUILD_PACKAGES) clang-$(KERNEL_CLANG) g++-aarch64-linux-gnu mmdebstrap debian-archive-keyring
 LINT_PACKAGES = $(TEST_PACKAGES) clang-format $(CLANG_TIDY) g++-aarch64-linux-gnu
 
 CXX_FILES = $(shell find protocols netem bench examples fuzz -name '*.cc' -o -name '*.h')
 # What differs on ARM64: the kernels on their NEON path, the CPU's detection and the field arithmetic.
 ARM64_FILES = $(wildcard protocols/*/*_kernel.cc) protocols/core/cpu.cc protocols/group/p256_base_table.cc
-ARM64_FLAGS = --target=aarch64-linux-gnu -std=c++20 -DUPSI_PATH_neon -Iprotocols -isystem build/arm64/sysroot/usr/include
-TIDY = xargs -P $(JOBS) -I FILE $(CLANG_TIDY) --quiet --warnings-as-errors='*' FILE
+ARM64_HEADERS = -isystem build/arm64/sysroot/usr/include
+ARM64_FLAGS = --target=aarch64-linux-gnu -std=c++20 -DUPSI_PATH_neon -Iprotocols $(ARM64_HEADERS)
+X86_PATHS = $(filter-out neon,$(patsubst protocols/core/simd_%.h,%,$(wildcard protocols/core/simd_*.h)))
+COMPILE_KERNELS = JOBS=$(JOBS) scripts/compile-kernels
+TIDY = xargs -P $(JOBS) -I FILE scripts/cached-clang-tidy build/lint/compile_commands.json $(CLANG_TIDY) FILE
 # The analyzer spends its time on GoogleTest's macros, and the sanitizers run the tests anyway.
 TEST_CHECKS = '--checks=-clang-analyzer-*'
 # GoogleTest filters. Emulation is slow, so by default the long tests are left out; '*' takes all.
@@ -42,7 +49,7 @@ ANSIBLE_ENV = LC_ALL=C.UTF-8 PATH="$$PWD/build/ansible/bin:$$PATH" ANSIBLE_CONFI
 .PHONY: build arm64 reproduce virtual-farm provision test test-lab test-sanitize lint lock clean
 .PHONY: test-install arm64-packages fuzz fuzz-packages build-sanitize test-arm64 count-arm64 test-avx512 bochs-packages
 .PHONY: build-packages provision-packages test-packages phone-packages lab-packages lint-packages test-config
-.PHONY: speed micro micro-packages micro-config nightly nightly-gate test-micro
+.PHONY: speed micro micro-packages micro-config nightly nightly-gate test-micro test-compilers compiler-packages
 # Ninja and clang-tidy run in parallel by themselves, and apt cannot.
 .NOTPARALLEL:
 
@@ -93,7 +100,7 @@ test: test-config build .venv/installed-dev
 test-lab: lab-packages build arm64 .venv/installed-dev build/ansible/installed
 	.venv/bin/python -m pytest lab/tests --timeout=1200 --durations=10
 
-# As strangers install it: a wheel, pip from git, the README in a bare container, and the image. It builds all anew.
+# As strangers install it: a wheel, pip from git, the README in bare containers, and the image. It builds all anew.
 test-install: lab-packages arm64-packages build .venv/installed-dev
 	.venv/bin/python -m pytest lab/install --timeout=7200 --durations=10 $(PYTEST_ARGS)
 
@@ -110,6 +117,15 @@ test-avx512: bochs-packages test-config
 	scripts/run-in-bochs "echo '{\"role\": \"selftest\"}' | UPSI_CODE_PATH=avx512 build/protocols/upsi-party; \
 	  UPSI_VECTORS='$(VECTORS)' build/protocols/upsi-tests --gtest_color=no --gtest_filter='$(AVX512_TESTS)'" \
 	  build/protocols/upsi-party build/protocols/upsi-tests protocols/testing $$(test ! -d "$(VECTORS)" || echo "$(VECTORS)")
+
+# The kernels depend most on the compiler, so a newer GCC and Clang compile them too, on every code path.
+test-compilers: compiler-packages
+	@scripts/fetch-gcc $(KERNEL_GCC) build/gcc-$(KERNEL_GCC)
+	@scripts/fetch-arm64-sysroot build/arm64/sysroot
+	@$(COMPILE_KERNELS) '$(X86_PATHS)' build/gcc-$(KERNEL_GCC)/x86_64-linux-gnu-g++
+	@$(COMPILE_KERNELS) neon build/gcc-$(KERNEL_GCC)/aarch64-linux-gnu-g++ $(ARM64_HEADERS)
+	@$(COMPILE_KERNELS) '$(X86_PATHS)' clang++-$(KERNEL_CLANG)
+	@$(COMPILE_KERNELS) neon clang++-$(KERNEL_CLANG) --target=aarch64-linux-gnu $(ARM64_HEADERS)
 
 # Every micro benchmark once, natively and under qemu. Building them is too slow for `make test`.
 test-micro: test-packages micro-packages build .venv/installed-dev
@@ -183,6 +199,9 @@ fuzz-packages:
 
 arm64-packages:
 	@scripts/install-packages g++-aarch64-linux-gnu qemu-user
+
+compiler-packages:
+	@scripts/install-packages $(COMPILER_PACKAGES)
 
 lint-packages:
 	@scripts/install-packages $(LINT_PACKAGES)

@@ -7,7 +7,7 @@ COPY . /upsi
 WORKDIR /upsi
 RUN apt-get update -qq \
     && apt-get install -qq --no-install-recommends make iproute2 \
-    && PIP_NO_CACHE_DIR=1 make build \
+    && PIP_NO_CACHE_DIR=1 CCACHE_DISABLE=1 make build \
     && apt-get clean \
     && install -d -m 1777 /data
 
