@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import pytest
-from debian_tree import DebianTree, cached_tree, debian_sources
+from debian_tree import INSTALLED, OFFERED, DebianTree, cached_tree, debian_sources, own_release
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -21,7 +21,8 @@ def no_real_phones() -> Iterator[None]:
 
 
 @pytest.fixture(scope="session")
-def debian_tree() -> DebianTree:
+def trees_folder() -> Path:
+    """Where Debian trees are kept between runs."""
     if os.geteuid() != 0:
         pytest.skip("making a Debian tree needs root")
     for program in ("mmdebstrap", "apt-ftparchive", "ip", "ssh", "unshare"):
@@ -29,6 +30,13 @@ def debian_tree() -> DebianTree:
             pytest.skip(f"{program} is not installed")
     if subprocess.run(["unshare", "--user", "--net", "--mount", "true"]).returncode:
         pytest.skip("this machine does not allow new namespaces")
-    if not (sources := debian_sources()):
+    release = own_release()
+    if not release or not debian_sources(release):
         pytest.skip("this machine has no Debian apt source to make a tree from")
-    return cached_tree(CHECKOUT / "build/debian", sources)
+    return CHECKOUT / "build/debian"
+
+
+@pytest.fixture(scope="session")
+def debian_tree(trees_folder: Path) -> DebianTree:
+    """A lab host with this machine's release."""
+    return cached_tree(trees_folder / "host", str(own_release()), INSTALLED, OFFERED)

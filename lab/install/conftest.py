@@ -7,13 +7,21 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
+from debian_tree import cached_tree
 
 
-@pytest.fixture(scope="session")
-def base_image(debian_tree, tmp_path_factory):
-    """A bare Debian from mmdebstrap, so that no registry is needed."""
+@pytest.fixture
+def release():
+    """The release of `base_image`, unless a test has a parameter of this name."""
+    return "bookworm"
+
+
+@pytest.fixture
+def base_image(release, trees_folder, tmp_path_factory):
+    """A bare Debian with make and sudo. It comes from mmdebstrap, so that no registry is needed."""
     if not shutil.which("docker") or subprocess.run(["docker", "info"], capture_output=True).returncode:
         pytest.skip("no Docker engine answers")
+    tarball = cached_tree(trees_folder / f"bare-{release}", release, ["make", "mount", "passwd", "sudo"], []).tarball
     tree, base = (f"upsi-test-{name}:{uuid.uuid4().hex[:12]}" for name in ("tree", "base"))
     # It trusts the certificates that this machine does, in case its package index is a private one.
     context = tmp_path_factory.mktemp("base")
@@ -23,7 +31,7 @@ def base_image(debian_tree, tmp_path_factory):
     with ExitStack() as stack:
         for name in (tree, base):
             stack.callback(subprocess.run, ["docker", "rmi", "--force", name], capture_output=True)
-        subprocess.run(["docker", "import", debian_tree.tarball, tree], check=True)
+        subprocess.run(["docker", "import", tarball, tree], check=True)
         subprocess.run(["docker", "build", "--tag", base, context], check=True)
         yield base
 

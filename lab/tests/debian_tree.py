@@ -1,9 +1,10 @@
-"""A minimal Debian system from mmdebstrap, made once and kept under build/."""
+"""Minimal Debian systems from mmdebstrap, each made once and kept under build/."""
 
 import hashlib
 import platform
 import shutil
 import subprocess
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -18,51 +19,64 @@ OFFERED += ["python3-apt", "python3-packaging", "python3-venv"]
 @dataclass(frozen=True)
 class DebianTree:
     tarball: Path
-    # A flat apt repository of OFFERED and what they depend on.
+    # A flat apt repository of the offered packages and what they depend on.
     packages: Path
 
 
-def debian_sources() -> list[str]:
-    """This machine's apt sources for its own release; none if it does not run Debian."""
+def own_release() -> str | None:
+    """The code name of this machine's release; None if it does not run Debian."""
     release = platform.freedesktop_os_release()
-    if release["ID"] != "debian":
-        return []
-    codename = release["VERSION_CODENAME"]
-    listing = ["apt-get", "indextargets", "--no-release-info", "--format", "deb $(REPO_URI) $(RELEASE) $(COMPONENT)"]
-    endings = tuple(f" {codename}{suffix} main" for suffix in ("", "-updates", "-security"))
-    return sorted({line for line in subprocess.check_output(listing, text=True).splitlines() if line.endswith(endings)})
+    return release["VERSION_CODENAME"] if release["ID"] == "debian" else None
 
 
-def cached_tree(cache: Path, sources: list[str]) -> DebianTree:
-    folder = cache / hashlib.sha256(repr([INSTALLED, OFFERED, sources]).encode()).hexdigest()[:12]
+def debian_sources(release: str) -> list[str]:
+    """The apt sources of a release, on the mirrors from which this machine gets its own."""
+    listing = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"]
+    lines = subprocess.check_output(listing, text=True).splitlines()
+    return sorted(
+        {
+            f"deb {line.split()[0]} {release}{suffix} main"
+            for line in lines
+            for suffix in ("", "-updates", "-security")
+            if line.endswith(f" {own_release()}{suffix} main")
+        }
+    )
+
+
+def cached_tree(cache: Path, release: str, installed: Sequence[str], offered: Sequence[str]) -> DebianTree:
+    """`cache` holds one tree, which is made again when its packages or sources change."""
+    sources = debian_sources(release)
+    folder = cache / hashlib.sha256(repr([installed, offered, sources]).encode()).hexdigest()[:12]
     cache.mkdir(parents=True, exist_ok=True)
     with FileLock(cache / ".lock"):
         if not folder.exists():
             for outdated in cache.glob("[!.]*"):
                 shutil.rmtree(outdated)
-            _bootstrap(cache / "partial", sources)
+            _bootstrap(cache / "partial", release, sources, installed, offered)
             (cache / "partial").rename(folder)
     return DebianTree(folder / "debian.tar", folder / "packages")
 
 
-def _bootstrap(folder: Path, sources: list[str]) -> None:
+def _bootstrap(
+    folder: Path, release: str, sources: list[str], installed: Sequence[str], offered: Sequence[str]
+) -> None:
     (folder / "packages").mkdir(parents=True)
     download = (
         'mkdir -p "$1/offered/partial" && APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get install --yes --download-only '
-        f'--no-install-recommends -o Dir::Cache::Archives="$1/offered" {" ".join(OFFERED)}'
+        f'--no-install-recommends -o Dir::Cache::Archives="$1/offered" {" ".join(offered)}'
     )
     command = [
         "mmdebstrap",
         "--quiet",
         "--variant=apt",
-        f"--include={','.join(INSTALLED)}",
+        f"--include={','.join(installed)}",
         '--aptopt=Acquire::Retries "3"',
         "--dpkgopt=force-unsafe-io",
         "--dpkgopt=path-exclude=/usr/share/locale/*",
         f"--customize-hook={download}",
         "--customize-hook=sync-out /offered packages",
-        '--customize-hook=rm -r "$1/offered" "$1"/etc/ssh/ssh_host_*',
-        platform.freedesktop_os_release()["VERSION_CODENAME"],
+        '--customize-hook=rm -rf "$1/offered" "$1"/etc/ssh/ssh_host_*',
+        release,
         "debian.tar",
         *sources,
     ]
