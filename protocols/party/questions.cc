@@ -7,6 +7,7 @@
 
 #include "core/cpu.h"
 #include "psi/set_file.h"
+#include "state/purpose.h"
 
 namespace upsi {
 namespace {
@@ -149,7 +150,7 @@ Json CheckJob(const Job& job) {
       {"threat_model",
        {{"client", NameOf(protocol.ClientSecurity())},
         {"server", protocol.Offers("public-prf") ? "insecure" : NameOf(Security::kSemiHonest)},
-        {"caveats", protocol.Caveats()}}},
+        {"caveats", job.state ? CaveatsWithState(protocol) : protocol.Caveats()}}},
       {"false_positive_rate", filter.false_positive_rate},
       {"regions", ToJson(regions)},
       {"estimate", Estimate(protocol, job)}};

@@ -140,6 +140,18 @@ def test_a_flush_sends_at_once(party, name):
     assert "the message arrived" in ask([party], job)["message"]
 
 
+@in_both_languages
+def test_the_estimate_follows_the_declared_cost_and_ots(upsi, plugins, party, name):
+    job = {"role": "check", "protocol": name, "server_size": 3000, "client_size": 50}
+    estimate = ask([party], job)["estimate"]
+    assert estimate["phases"]["online"]["to_server"] == 3_000_050
+    assert 2**30 < estimate["client_memory"] < 2**30 + 2**26
+    # All that the base phase sends is 256 OTs. With 128 for each item there would be 25 times as many.
+    measured = upsi.json("run", name, *SMALL, *plugins)["phases"]["base"]
+    assert estimate["phases"]["base"]["to_server"] == pytest.approx(measured["to_server"][0], rel=0.02)
+    assert estimate["phases"]["base"]["to_client"] - 1_000_000 == pytest.approx(measured["to_client"][0], rel=0.02)
+
+
 @needs_cargo
 def test_a_crate_for_version_1_of_the_c_abi_still_passes_and_runs(upsi, plugins):
     assert upsi.json("oprf", "check", "abi-1", *plugins)["ok"]
