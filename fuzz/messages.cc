@@ -6,7 +6,9 @@
 
 #include "choices.h"
 #include "line.h"
+#include "psi/optional_interfaces.h"
 #include "target.h"
+#include "workload/synthetic_sets.h"
 
 namespace upsi::fuzz {
 namespace {
@@ -26,7 +28,7 @@ using Heard = std::array<Bytes, 2>;
 struct Party {
   std::unique_ptr<PsiClient> client;
   std::unique_ptr<PsiServer> server;
-  std::unique_ptr<SecondServer> second;
+  std::unique_ptr<SecondPsiServer> second;
 };
 
 class Run {
@@ -42,10 +44,13 @@ class Run {
     Meter meter;
     const std::shared_ptr<const ItemSet> set = sets.Server();
     database_ = protocol_->driver().Encrypt(*protocol_, *set, meter, {});
+    database_->Preprocess(meter, 1);
     std::array<Party, kRoles> parties = {New(kClient), New(kServer), New(kSecondServer)};
     for (uint8_t step = 0; step < kSteps; ++step) {
       if (step == kMirrorChange && updates()) {
-        database_->Apply(SyntheticChange(sets, set, kUpdates, 0), meter, 1);
+        AsInterface<UpdatableDatabase>(*database_)
+            .Apply(SyntheticChange(sets, set, kUpdates, 0), meter, 1);
+        database_->Preprocess(meter, 1);
       }
       Record(Step{step}, parties);
     }
@@ -82,17 +87,19 @@ class Run {
   bool updates() const { return protocol_->options().updates > 0; }
 
   static Precomputation& Precomputed(Party& party) {
-    return party.client ? party.client->precomputation() : party.server->precomputation();
+    return party.client ? AsInterface<StorableClient>(*party.client).precomputation()
+                        : AsInterface<StorableServer>(*party.server).precomputation();
   }
 
   Party New(Role role) const {
     Reseed(role);
     const Driver& driver = protocol_->driver();
-    return {role == kClient ? driver.NewClient(*protocol_, kServerSize) : nullptr,
-            role == kServer ? database_->NewServer() : nullptr,
-            role == kSecondServer && protocol_->Offers("two-servers")
-                ? driver.NewSecondServer(*protocol_, kServerSize)
-                : nullptr};
+    return {
+        role == kClient ? driver.NewClient(*protocol_, kServerSize) : nullptr,
+        role == kServer ? database_->NewServer() : nullptr,
+        role == kSecondServer && protocol_->Offers("two-servers")
+            ? AsInterface<const TwoServerDriver>(driver).NewSecondServer(*protocol_, kServerSize)
+            : nullptr};
   }
 
   void Record(Step step, std::array<Party, kRoles>& parties) {
@@ -133,13 +140,15 @@ class Run {
     Meter meter;
     const Session session = {main, meter, 1, &other};
     if (step == kMirror || step == kMirrorChange) {
-      if (party.server && protocol_->Offers("two-servers")) database_->Mirror(other);
+      if (party.server && protocol_->Offers("two-servers")) {
+        AsInterface<MirroredDatabase>(*database_).Mirror(other);
+      }
       if (party.second) party.second->Follow(other);
     } else if (party.client) {
       ActAsClient(step, *party.client, session);
     } else if (party.server) {
       if (step == kSetup) party.server->Setup(session);
-      if (step == kUpdate) party.server->Update(session);
+      if (step == kUpdate) AsInterface<UpdatableServer>(*party.server).Update(session);
       if (step == kBase) party.server->Base(session, kClientSize);
       if (step == kEvaluate) party.server->Evaluate(session);
       if (step == kFind) party.server->Find(session);
@@ -152,7 +161,7 @@ class Run {
 
   void ActAsClient(Step step, PsiClient& client, const Session& session) {
     if (step == kSetup) client.Setup(session);
-    if (step == kUpdate) client.Update(session);
+    if (step == kUpdate) AsInterface<UpdatableClient>(client).Update(session);
     if (step == kBase) client.Base(session, kClientSize);
     if (step == kFind) client.Find(session, values_);
     if (step != kEvaluate) return;

@@ -11,6 +11,7 @@
 #include "state/stored_client.h"
 #include "state/stored_server.h"
 #include "target.h"
+#include "workload/synthetic_sets.h"
 
 namespace upsi::fuzz {
 namespace {
@@ -59,17 +60,19 @@ void Visit(const Protocol& protocol, bool is_server, uint64_t visit, Channel& ch
   if (is_server) {
     StoredServer server(protocol, FolderOf(true), "default");
     server.ServerSetup(SyntheticSets{1, kServerSize + visit, 0, sets.regions}.Server(), meter, {});
+    server.database().Preprocess(meter, 1);
     server.Base(session, sets.client_size);
     server.Setup(session);
     server.Update(session);
-    server.Online(session);
+    server.Evaluate(session);
+    server.server().Find(session);
     server.Store();
   } else {
     StoredClient client(protocol, FolderOf(false), uint64_t{1} << 20, sets.Client());
     client.Base(session);
     client.Setup(session);
     client.Update(session);
-    client.Online(session);
+    client.client().Find(session, client.Evaluate(session));
     client.Store();
   }
   channel.Flush();

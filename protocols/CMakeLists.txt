@@ -9,10 +9,12 @@ macro(take_sources into pattern)
   list(FILTER ${into} INCLUDE REGEX ${pattern})
   list(FILTER sources EXCLUDE REGEX ${pattern})
 endmacro()
+take_sources(library_test_sources "^session/.*_test\\.cc$")
 take_sources(test_sources "_test\\.cc$|^testing/")
 take_sources(backend_sources "^backends/")
 take_sources(kernel_sources ${kernel_pattern})
 take_sources(party_sources "^party/")
+take_sources(benchmark_sources "^(plugin|workload)/")
 
 # Parsing the standard library is half of most files' time.
 function(precompile target)
@@ -36,6 +38,19 @@ foreach(path IN LISTS code_paths)
 endforeach()
 include(../cmake/backends.cmake)
 list(APPEND objects ${backend_objects})
+
+# libupsi.a: the parts and the session layer, with no main(), JSON or synthetic sets. A program must link all of the
+# archive, because the parts register themselves and nothing refers to them.
+add_library(libupsi STATIC ${objects})
+set_target_properties(libupsi PROPERTIES OUTPUT_NAME upsi LINKER_LANGUAGE CXX)
+target_link_libraries(libupsi INTERFACE ${backend_libraries} upsi_dependencies)
+target_link_options(libupsi INTERFACE LINKER:--whole-archive,$<TARGET_FILE:libupsi>,--no-whole-archive)
+
+# The target `upsi` adds what only the benchmark needs: plug-in support and workloads.
+add_library(upsi_benchmark_objects OBJECT ${benchmark_sources})
+target_link_libraries(upsi_benchmark_objects PRIVATE upsi_dependencies)
+precompile(upsi_benchmark_objects)
+list(APPEND objects "$<FILTER:$<TARGET_OBJECTS:upsi_benchmark_objects>,EXCLUDE,[.][gp]ch$>")
 add_library(upsi INTERFACE)
 target_link_libraries(upsi INTERFACE ${objects} ${backend_libraries})
 
@@ -91,6 +106,17 @@ if(UPSI_TESTS)
         ENVIRONMENT "GTEST_TOTAL_SHARDS=4;GTEST_SHARD_INDEX=${shard}")
     endforeach()
   endif()
+
+  # The session layer's tests link libupsi alone, which shows that the library is complete.
+  add_executable(upsi-library-tests ${library_test_sources})
+  target_compile_options(upsi-library-tests PRIVATE -O0)
+  target_link_libraries(upsi-library-tests PRIVATE libupsi GTest::gmock_main)
+  add_dependencies(upsi-tests upsi-library-tests)
+  add_test(NAME Library COMMAND upsi-library-tests --gtest_brief=1)
+  set_tests_properties(Library PROPERTIES TIMEOUT 1800)
+
+  add_test(NAME IncludesFollowTheOrderOfFolders
+    COMMAND ${CMAKE_COMMAND} -DROOT=${CMAKE_CURRENT_SOURCE_DIR} -P ${PROJECT_SOURCE_DIR}/cmake/check_includes.cmake)
 
   # On CPUs that lack the wider instructions, none of them may be reached.
   if(avx2 IN_LIST code_paths AND NOT UPSI_SANITIZE)

@@ -14,7 +14,7 @@ else()
 endif()
 find_package(nlohmann_json REQUIRED)
 
-# Targets ask any program for the party's keeper and self-test, so it has the party's code behind a main() of its own.
+# Targets ask any program for the party's file server and self-test, so it has the party's code behind a main() of its own.
 file(GLOB suites CONFIGURE_DEPENDS *.cc)
 add_executable(upsi-micro EXCLUDE_FROM_ALL ${suites} $<TARGET_OBJECTS:upsi_main>)
 target_link_options(upsi-micro PRIVATE LINKER:--wrap=main,--defsym=__wrap_main=MicroMain)

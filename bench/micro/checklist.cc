@@ -4,8 +4,8 @@
 #include <benchmark/benchmark.h>
 
 #include "core/meter.h"
-#include "lookup/hint_book.h"
-#include "lookup/hints.h"
+#include "pir/hint_book.h"
+#include "pir/hints.h"
 
 namespace upsi {
 namespace {

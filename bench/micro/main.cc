@@ -1,18 +1,14 @@
 // upsi-micro. With arguments it is a Google Benchmark program like any other. Without, it takes a
 // job as upsi-party does, so that every target can run it; docs/nightly.md gives the role "micro".
 
-#include <openssl/crypto.h>
-#include <sodium.h>
-
-#include <cstdlib>
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "core/cpu.h"
 #include "party/control.h"
-#include "party/keeper.h"
+#include "party/file_server.h"
 #include "party/questions.h"
 #include "party/selftest.h"
+#include "party/start.h"
 #include "suite.h"
 
 namespace upsi::micro {
@@ -25,10 +21,7 @@ void Add(const std::string& name, const std::function<void(State&)>& run) {
 namespace {
 
 void SetUp() {
-  if (sodium_init() < 0) throw std::runtime_error("libsodium cannot start");
-  OPENSSL_init_crypto(OPENSSL_INIT_NO_LOAD_CONFIG, nullptr);
-  const char* forced = std::getenv("UPSI_CODE_PATH");
-  if (forced != nullptr && *forced != '\0') ForceCodePath(forced);
+  StartProcess();
   AddPrimitives();
   AddParts();
 }
@@ -59,7 +52,7 @@ void DoJob(const Json& job) {
   } else if (role == "selftest") {
     control::Emit("result", SelfTest());
   } else if (role == "keeper") {
-    RunKeeper(job);
+    RunFileServer(job);
   } else {
     throw UsageError("unknown role '" + role + "'");
   }

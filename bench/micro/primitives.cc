@@ -14,9 +14,9 @@
 #include "group/p256_base_table.h"
 #include "group/p256_library.h"
 #include "group/ristretto255.h"
-#include "lookup/hint_book.h"
-#include "lookup/hints.h"
-#include "lookup/point_function.h"
+#include "pir/hint_book.h"
+#include "pir/hints.h"
+#include "pir/point_function.h"
 #include "suite.h"
 
 namespace upsi::micro {

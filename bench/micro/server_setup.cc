@@ -16,6 +16,7 @@
 #include "core/openssl.h"
 #include "psi/driver.h"
 #include "psi/protocol.h"
+#include "workload/synthetic_sets.h"
 
 namespace upsi {
 namespace {

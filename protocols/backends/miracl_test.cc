@@ -1,6 +1,6 @@
 #include "oprf/group_settings.h"
 #include "psi/protocol.h"
-#include "state/purpose.h"
+#include "state/stored_parameters.h"
 #include "testing/parts.h"
 
 namespace upsi {
@@ -89,7 +89,7 @@ TEST_P(Miracl, ChangesNeitherTheHandshakeNorStoredState) {
   for (const char* name : {"ecc-nr", "ecc-dh", "ecc-dh-oprf"}) {
     const Protocol openssl({.oprf = name}), miracl(With(name));
     EXPECT_EQ(miracl.Describe({"oprf"}), openssl.Describe({"oprf"}));
-    EXPECT_TRUE(PurposeOf(miracl).at("oprf.curve_library").is_ignored);
+    EXPECT_TRUE(StoredParametersOf(miracl).at("oprf.curve_library").is_ignored);
   }
 }
 

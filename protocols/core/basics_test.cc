@@ -3,6 +3,7 @@
 #include "core/parallel.h"
 #include "core/random.h"
 #include "core/sha256.h"
+#include "core/sha512.h"
 #include "testing/support.h"
 
 namespace upsi {
@@ -13,6 +14,15 @@ TEST(Sha256, MatchesFips180AndStartsOver) {
   for (int use = 0; use < 2; ++use) {
     EXPECT_EQ(ToHex(hash.Add(std::string("a")).Add(std::string("bc")).Finish()),
               "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+  }
+}
+
+TEST(Sha512, MatchesFips180AndStartsOver) {
+  Sha512 hash;
+  for (int use = 0; use < 2; ++use) {
+    EXPECT_EQ(ToHex(hash.Add(std::string("a")).Add(std::string("bc")).Finish()),
+              "ddaf35a193617abacc417349ae20413112e6fa4e89a97ea20a9eeee64b55d39a"
+              "2192992a274fc1a836ba3c23a3feebbd454d4423643ce80e2a9ac94fa54ca49f");
   }
 }
 

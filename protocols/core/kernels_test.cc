@@ -70,6 +70,16 @@ TEST(Tccr, FollowsItsFormula) {
   });
 }
 
+// X1 = C·H in test case 2 of McGrew and Viega's GCM, with the bits of each byte reversed.
+TEST(Gf128, MatchesGcm) {
+  const Block h = test::BlockFromHex("6697d22bf75134dc11325f9a532cd474");
+  const Block c = test::BlockFromHex("c0115b73066dc549cf14439d8e4d7f1e");
+  OnEveryCodePath([&] {
+    EXPECT_EQ(InnerProduct({&c, 1}, {&h, 1}),
+              test::BlockFromHex("7a74e362890e461134a10d16caca7bed"));
+  });
+}
+
 TEST(Gf128, InnerProductMatchesShiftAndAdd) {
   test::Random random(3);
   OnEveryCodePath([&] {

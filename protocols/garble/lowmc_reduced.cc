@@ -7,11 +7,11 @@ namespace upsi {
 namespace {
 
 using Pass = ReducedLowMc::Pass;
-using Combinations = std::array<uint8_t, kBlockBits>;
+using CombinationBySlot = std::array<uint8_t, kBlockBits>;
 constexpr size_t kSboxBits = LowMc::kSboxBits;
 
 // A pass whose sums are up to three rows over the slots, as they are after its additions.
-Pass MakePass(std::array<uint8_t, kSboxBits> sources, const Combinations& combinations,
+Pass MakePass(std::array<uint8_t, kSboxBits> sources, const CombinationBySlot& combinations,
               std::span<const Block> sums) {
   Pass pass = {.writes = true, .sources = sources, .owed = {}, .group_ends = {}, .steps = {}};
   uint8_t steps = 0;
@@ -43,7 +43,7 @@ void ReduceLayer(BitMatrix& state, ReducedLowMc& reduced) {
   for (size_t first = 0; first < sbox_bits; first += kSboxBits) {
     const std::array<uint8_t, kSboxBits> sources = {freed[first], freed[first + 1],
                                                     freed[first + 2]};
-    Combinations combinations = {};
+    CombinationBySlot combinations = {};
     for (size_t i = 0; i < kSboxBits; ++i) {
       Block targets;
       for (size_t member = 0; member < basis.size(); ++member) {
@@ -69,7 +69,7 @@ void ReduceLayer(BitMatrix& state, ReducedLowMc& reduced) {
 // owed nothing.
 void Defer(Pass& first, Pass& second) {
   first.writes = false;
-  Combinations owed = {};
+  CombinationBySlot owed = {};
   for (size_t group = 0, step = 0; group < first.group_ends.size(); ++group) {
     for (; step < first.group_ends[group]; ++step) {
       const uint8_t combination = first.steps[step].combination;

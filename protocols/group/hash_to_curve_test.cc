@@ -25,6 +25,17 @@ TEST(ExpandMessage, GivesTheFirstVectorOfTheRfc) {
             "68a985b87eb6b46952128911f2a4412bbc302a9d759667f87f7a21d803f07235");
 }
 
+TEST(ExpandMessage, GivesAVectorWithALongDomainAndOneWithSha512) {
+  std::string domain = "QUUX-V01-CS02-with-expander-SHA256-128-long-DST-";
+  domain.resize(256, '1');
+  EXPECT_EQ(Expand("abc", domain, 32),
+            "52dbf4f36cf560fca57dedec2ad924ee9c266341d8f3d6afe5171733b16bbb12");
+  const std::string message = "abc";
+  Bytes output(32);
+  ExpandMessage512(AsBytes(message), "QUUX-V01-CS02-with-expander-SHA512-256", output);
+  EXPECT_EQ(ToHex(output), "0da749f12fbe5483eb066a5f595055679b976e93abe9be6f0f6318bce7aca8dc");
+}
+
 TEST(ExpandMessage, GivesEveryVectorOfTheRfc) {
   for (const std::string name : {"SHA256_38", "SHA256_256", "SHA512_38"}) {
     const std::string json = ReadVectors("rfc9380/expand_message_xmd_" + name);

@@ -71,6 +71,19 @@ void CheckArithmetic() {
   }
 }
 
+// RFC 6979, A.2.5.
+TEST(P256, GivesThePublicKeyOfTheRfc) {
+  const Uint256 secret = {
+      {0x7b8a622b120f6721, 0x4e50c3db36e89b12, 0x6b5c215767b1d693, 0xc9afa9d845ba7516}};
+  const std::string expected = "0360fed4ba255a9d31c961eb74c6356d68c049b8923b61fa6ce669622e60f29fb6";
+  EXPECT_EQ(ToHex(Curve().MultiplyBase(secret)), expected);
+  test::OnEveryCodePath([&] {
+    Point from_table;
+    BaseTable(2, 1).Multiply({&secret, 1}, {&from_table, 1});
+    EXPECT_EQ(ToHex(from_table), expected);
+  });
+}
+
 TEST(P256, ConstantsAreOpenSsls) {
   const Owned<EC_GROUP, EC_GROUP_free> group(EC_GROUP_new_by_curve_name(NID_X9_62_prime256v1));
   EXPECT_EQ(BN_cmp(EC_GROUP_get0_field(group.get()), ToBignum(kPrime).get()), 0);

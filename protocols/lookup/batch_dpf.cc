@@ -1,4 +1,4 @@
-// Two-server PIR by point functions under the batch code of lookup/batch_code.h. All of a client's
+// Two-server PIR by point functions under the batch code of pir/batch_code.h. All of a client's
 // reads cost each server one pass over the table, and neither side keeps anything for the other.
 //
 //   client → each server   a fresh seed for the code and the trees, and a key for every bin
@@ -10,9 +10,9 @@
 #include <mutex>
 
 #include "core/parallel.h"
-#include "lookup/batch_scan.h"
-#include "lookup/point_function.h"
 #include "lookup/two_servers.h"
+#include "pir/batch_scan.h"
+#include "pir/point_function.h"
 
 namespace upsi {
 namespace {
@@ -22,8 +22,8 @@ struct Tuning {
   uint64_t bins;  // 0 for as many as the bound wants.
 };
 
-struct Layout {
-  Layout(Tuning tuning, uint64_t buckets, size_t bucket_bytes, uint64_t reads)
+struct BinLayout {
+  BinLayout(Tuning tuning, uint64_t buckets, size_t bucket_bytes, uint64_t reads)
       : buckets_each(std::max<uint64_t>(1, tuning.record_bytes / bucket_bytes)),
         record_bytes(buckets_each * bucket_bytes) {
     if (buckets > UINT32_MAX) throw UsageError("PIR takes a table of less than 2^32 buckets");
@@ -44,13 +44,13 @@ struct Layout {
   uint64_t rows;
 };
 
-class Reader final : public TableReader {
+class BatchDpfReader final : public TableReader {
  public:
-  Reader(Tuning tuning, CuckooShape shape) : tuning_(tuning), shape_(shape) {}
+  BatchDpfReader(Tuning tuning, CuckooShape shape) : tuning_(tuning), shape_(shape) {}
 
   void Ask(const Session& session, std::span<const uint32_t> buckets,
-           const Both<std::span<uint8_t>>& queries) override {
-    const Layout layout(tuning_, shape_.buckets, shape_.bucket_bytes(), buckets.size());
+           const PerServer<std::span<uint8_t>>& queries) override {
+    const BinLayout layout(tuning_, shape_.buckets, shape_.bucket_bytes(), buckets.size());
     session.meter.facts.emplace("bins", layout.all_bins());
     std::vector<uint32_t> records;
     for (const uint32_t bucket : buckets) records.push_back(bucket / layout.buckets_each);
@@ -85,7 +85,7 @@ class Reader final : public TableReader {
     });
   }
 
-  Bytes Read(const Both<ByteView>& answers) override {
+  Bytes Read(const PerServer<ByteView>& answers) override {
     if (!offsets_) {
       throw ProtocolError(
           "the batch code had no place for this client's reads. The servers got a query like any "
@@ -109,7 +109,7 @@ class Reader final : public TableReader {
 constexpr size_t kRowsEachWord = 64;
 
 // The keys' bits: for each 64 rows, a word for every bin.
-Buffer<uint64_t> Choices(const Layout& layout, const Tree& tree, ByteView keys, size_t threads) {
+Buffer<uint64_t> Choices(const BinLayout& layout, const Tree& tree, ByteView keys, size_t threads) {
   const PointFunction function(layout.rows);
   const size_t words = DivideRoundingUp(layout.rows, kRowsEachWord), bytes = function.key_bytes();
   Buffer<uint64_t> choices(words * layout.all_bins());
@@ -149,19 +149,19 @@ class BatchDpf final : public TwoServerLookup {
   }
 
   Sizes MessageSizes(uint64_t buckets, size_t bucket_bytes, uint64_t reads) const override {
-    const Layout layout(tuning_, buckets, bucket_bytes, reads);
+    const BinLayout layout(tuning_, buckets, bucket_bytes, reads);
     return {sizeof(Block) + layout.all_bins() * PointFunction(layout.rows).key_bytes(),
             layout.all_bins() * layout.record_bytes};
   }
 
   std::unique_ptr<TableReader> NewTableReader(const Session& /*session*/,
                                               CuckooShape shape) const override {
-    return std::make_unique<Reader>(tuning_, shape);
+    return std::make_unique<BatchDpfReader>(tuning_, shape);
   }
 
   void AnswerAll(const Records& table, uint64_t reads, ByteView queries, std::span<uint8_t> answers,
                  size_t threads) const override {
-    const Layout layout(tuning_, table.size(), table.record_bytes, reads);
+    const BinLayout layout(tuning_, table.size(), table.record_bytes, reads);
     const Block seed = ToBlock(queries.first(sizeof(Block)), "a seed");
     const BatchCode code(layout.bins, layout.rows, seed);
     const Tree tree(Tree::KeyFrom({&seed, 1}));

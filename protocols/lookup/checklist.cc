@@ -1,5 +1,5 @@
 // The lookup of DISCO (Hetz, Schneider and Weinert, ESORICS 2023): the offline-online PIR of
-// lookup/hint_book.h on each partition of the filter. The first server is the offline one. In the
+// pir/hint_book.h on each partition of the filter. The first server is the offline one. In the
 // setup it sends, for each partition, a seed and the parities of that seed's sets. The key of this
 // client's trees follows from the seeds.
 
@@ -7,18 +7,18 @@
 
 #include "core/parallel.h"
 #include "filter/pieces.h"
-#include "lookup/hint_book.h"
-#include "lookup/hints.h"
-#include "lookup/pir.h"
-#include "lookup/search_budget.h"
+#include "lookup/partitioned.h"
+#include "pir/hint_book.h"
+#include "pir/hints.h"
+#include "pir/search_budget.h"
 
 namespace upsi {
 namespace {
 
-class Reader final : public PirReader {
+class ChecklistReader final : public PartitionReader {
  public:
-  Reader(const Session& session, Partitions partitions, size_t record_bytes,
-         HintBook::Indexing indexing)
+  ChecklistReader(const Session& session, Partitions partitions, size_t record_bytes,
+                  HintBook::Indexing indexing)
       : partitions_(partitions),
         record_bytes_(record_bytes),
         indexing_(indexing),
@@ -119,10 +119,10 @@ class Reader final : public PirReader {
   std::vector<double> mean_reads_ = std::vector<double>(books_.size());  // Since the setup.
 };
 
-class Checklist final : public PirLookup {
+class Checklist final : public PartitionedLookup {
  public:
   explicit Checklist(const Settings& settings)
-      : PirLookup(settings),
+      : PartitionedLookup(settings),
         partitions_(settings.Integer("partitions")),
         coverage_(settings.Real("coverage")),
         index_bytes_(settings.Integer("index_mib") << 20) {}
@@ -163,10 +163,11 @@ class Checklist final : public PirLookup {
     for (const Bytes& some : parities) SendInPieces(session.channel, some);
   }
 
-  std::unique_ptr<PirReader> NewReader(const Session& session, CuckooShape shape) const override {
+  std::unique_ptr<PartitionReader> NewReader(const Session& session,
+                                             CuckooShape shape) const override {
     const Partitions partitions = Split(shape.buckets, 0);
-    return std::make_unique<Reader>(session, partitions, shape.bucket_bytes(),
-                                    IndexingFor(partitions));
+    return std::make_unique<ChecklistReader>(session, partitions, shape.bucket_bytes(),
+                                             IndexingFor(partitions));
   }
 
   LookupCost HintCost(CuckooShape filter) const override {

@@ -5,9 +5,9 @@
 namespace upsi {
 namespace {
 
-class Server final : public LookupServer {
+class DownloadServer final : public LookupServer {
  public:
-  explicit Server(const VersionedFilter& filter) : filter_(filter) {}
+  explicit DownloadServer(const VersionedFilter& filter) : filter_(filter) {}
 
   void Setup(const Session& session) override { filter_.ServeDownload(session); }
   void Online(const Session& /*session*/) override {}
@@ -17,9 +17,9 @@ class Server final : public LookupServer {
   const VersionedFilter& filter_;
 };
 
-class Client final : public LookupClient {
+class DownloadClient final : public LookupClient {
  public:
-  Client(const FilterScheme& scheme, uint64_t largest_set) : copy_(scheme, largest_set) {}
+  DownloadClient(const FilterScheme& scheme, uint64_t largest_set) : copy_(scheme, largest_set) {}
 
   void Setup(const Session& session) override { copy_.Download(session); }
 
@@ -40,13 +40,13 @@ class Download final : public Lookup {
  public:
   explicit Download(const Settings& /*settings*/) {}
 
-  std::unique_ptr<LookupServer> NewServer(const VersionedFilter& filter) const override {
-    return std::make_unique<Server>(filter);
+  std::unique_ptr<LookupDatabase> NewDatabase(const VersionedFilter& filter) const override {
+    return std::make_unique<PlainLookupDatabase<DownloadServer>>(filter);
   }
 
   std::unique_ptr<LookupClient> NewClient(const FilterScheme& scheme,
                                           uint64_t largest_set) const override {
-    return std::make_unique<Client>(scheme, largest_set);
+    return std::make_unique<DownloadClient>(scheme, largest_set);
   }
 
   LookupCost ExpectedCost(const FilterPlan& plan, uint64_t /*client_size*/) const override {

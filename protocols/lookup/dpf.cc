@@ -1,13 +1,13 @@
 // Two-server PIR by point functions over the filter, as Kales et al. propose in §4.6. The client
 // keeps nothing, and each query makes both servers scan one partition.
 
-#include "lookup/pir.h"
-#include "lookup/point_function.h"
+#include "lookup/partitioned.h"
+#include "pir/point_function.h"
 
 namespace upsi {
 namespace {
 
-class Reader final : public PirReader {
+class DpfReader final : public PartitionReader {
  public:
   Block NextTreeKey() override { return tree_key_ = RandomBlock(); }
 
@@ -35,10 +35,10 @@ class Reader final : public PirReader {
   Block tree_key_;
 };
 
-class Dpf final : public PirLookup {
+class Dpf final : public PartitionedLookup {
  public:
   explicit Dpf(const Settings& settings)
-      : PirLookup(settings), partitions_(settings.Integer("partitions")) {}
+      : PartitionedLookup(settings), partitions_(settings.Integer("partitions")) {}
 
   Partitions Split(uint64_t records, uint64_t reads) const override {
     // More partitions shorten the scan, and need more dummies.
@@ -51,9 +51,9 @@ class Dpf final : public PirLookup {
     return {PointFunction(partitions.rows()).key_bytes(), record_bytes};
   }
 
-  std::unique_ptr<PirReader> NewReader(const Session& /*session*/,
-                                       CuckooShape /*shape*/) const override {
-    return std::make_unique<Reader>();
+  std::unique_ptr<PartitionReader> NewReader(const Session& /*session*/,
+                                             CuckooShape /*shape*/) const override {
+    return std::make_unique<DpfReader>();
   }
 
   void Answer(const Partitions& partitions, const Records& partition, const Tree& tree,

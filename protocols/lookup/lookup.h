@@ -11,10 +11,6 @@
 
 namespace upsi {
 
-inline constexpr const char* kNoStoredHints =
-    "a protocol with two servers cannot keep state between runs: a client that went back to an "
-    "earlier file would use a hint twice";
-
 // The server's side, for one client.
 class LookupServer {
  public:
@@ -27,15 +23,32 @@ class LookupServer {
   virtual void Update(const Session& session) = 0;
 };
 
-// The second server's side, for parts that offer "two-servers". It holds a filter and nothing else.
-class SecondLookupServer {
+// What the server holds of one filter, for all of its clients.
+class LookupDatabase {
  public:
-  virtual ~SecondLookupServer() = default;
+  virtual ~LookupDatabase() = default;
 
-  // The other end of Lookup::Mirror.
-  virtual void Follow(Channel& first_server) = 0;
+  // Does the work that depends on the filter and on no client, such as a hint that all clients
+  // share. It runs once for each version of the filter, before that version is served: in
+  // server_setup, whether the filter was built or loaded, and after each change.
+  virtual void Preprocess(Meter& /*meter*/, size_t /*threads*/) {}
 
-  virtual void Online(const Session& session) = 0;
+  // May be called before Preprocess. The server stays valid when the filter changes.
+  virtual std::unique_ptr<LookupServer> NewServer() const = 0;
+};
+
+// The database of a lookup without preprocessing, whose Server is constructed from the filter.
+template <class Server>
+class PlainLookupDatabase final : public LookupDatabase {
+ public:
+  explicit PlainLookupDatabase(const VersionedFilter& filter) : filter_(filter) {}
+
+  std::unique_ptr<LookupServer> NewServer() const override {
+    return std::make_unique<Server>(filter_);
+  }
+
+ private:
+  const VersionedFilter& filter_;
 };
 
 class LookupClient {
@@ -73,30 +86,48 @@ class Lookup {
  public:
   virtual ~Lookup() = default;
 
-  // What suits it better than the filter's defaults, by full name. It holds if the user sets none.
+  // Settings, by full name, that replace the filter's defaults unless the user sets any of them.
   virtual std::map<std::string, Value> PreferredSettings() const { return {}; }
 
   // Caveats that come from the parameters, beyond the part's own.
   virtual std::vector<std::string> Caveats() const { return {}; }
 
-  virtual std::unique_ptr<LookupServer> NewServer(const VersionedFilter& filter) const = 0;
+  // Whether the filter must keep the edits of its buckets: see VersionedFilter::KeepEdits.
+  virtual bool uses_edits() const { return false; }
+
+  virtual std::unique_ptr<LookupDatabase> NewDatabase(const VersionedFilter& filter) const = 0;
 
   // `largest_set` is the most items that the server may have, or have had.
   virtual std::unique_ptr<LookupClient> NewClient(const FilterScheme& scheme,
                                                   uint64_t largest_set) const = 0;
 
-  // These two are only for parts that offer "two-servers". Mirror brings the second server up to
-  // date with the filter.
-  virtual void Mirror(const VersionedFilter& /*filter*/, Channel& /*second_server*/) const {}
-  virtual std::unique_ptr<SecondLookupServer> NewSecondServer(const FilterScheme& /*scheme*/,
-                                                              uint64_t /*largest_set*/) const {
-    return nullptr;
-  }
-
   virtual LookupCost ExpectedCost(const FilterPlan& plan, uint64_t client_size) const = 0;
 
   // An update by that many insertions and deletions, if they cause no rebuild.
   virtual Traffic ExpectedUpdate(const FilterPlan& plan, uint64_t changes) const = 0;
+};
+
+// The second server's side. It holds a filter and nothing else.
+class SecondLookupServer {
+ public:
+  virtual ~SecondLookupServer() = default;
+
+  // The other end of MirroredLookup::Mirror.
+  virtual void Follow(Channel& first_server) = 0;
+
+  virtual void Online(const Session& session) = 0;
+};
+
+// Optional, for a Lookup that offers "two-servers".
+class MirroredLookup {
+ public:
+  static constexpr const char* kFeature = "a second server";
+  virtual ~MirroredLookup() = default;
+
+  // Brings the second server up to date with the filter.
+  virtual void Mirror(const VersionedFilter& filter, Channel& second_server) const = 0;
+  virtual std::unique_ptr<SecondLookupServer> NewSecondServer(const FilterScheme& scheme,
+                                                              uint64_t largest_set) const = 0;
 };
 
 }  // namespace upsi

@@ -7,8 +7,8 @@
 //   read    of bucket (i*, x), which is in hint h, with r_i uniform:
 //             the first server gets    p_i(r_i) for every row
 //             the second server gets   p_i(h), but a uniform place in row i*
-//           Both send those Q buckets. In every row but i*, p_i(h) and p_i(r_i) then change places,
-//           so that to the second server the permutations are uniform again.
+//           PerServer send those Q buckets. In every row but i*, p_i(h) and p_i(r_i) then change
+//           places, so that to the second server the permutations are uniform again.
 //
 // The price is the client's memory: it holds every permutation and its inverse.
 
@@ -63,9 +63,9 @@ void Permute(const AesKey& seed, uint64_t row, std::span<Place> places) {
   }
 }
 
-class Reader final : public TableReader {
+class SinglePassReader final : public TableReader {
  public:
-  Reader(const Session& session, Grid grid)
+  SinglePassReader(const Session& session, Grid grid)
       : grid_(grid),
         hints_(grid.columns * grid.bytes),
         places_(grid.rows * grid.columns),
@@ -88,7 +88,7 @@ class Reader final : public TableReader {
 
   // Each read is built on the permutations as the one before left them.
   void Ask(const Session& /*session*/, std::span<const uint32_t> buckets,
-           const Both<std::span<uint8_t>>& queries) override {
+           const PerServer<std::span<uint8_t>>& queries) override {
     SystemGenerator random;
     asked_.clear();
     partners_.clear();
@@ -109,7 +109,7 @@ class Reader final : public TableReader {
   }
 
   // The hints follow the exchanges in the same order.
-  Bytes Read(const Both<ByteView>& answers) override {
+  Bytes Read(const PerServer<ByteView>& answers) override {
     const size_t bytes = grid_.bytes;
     Bytes buckets(asked_.size() * bytes);
     for (size_t read = 0; read < asked_.size(); ++read) {
@@ -180,7 +180,8 @@ class SinglePass final : public TwoServerLookup {
 
   std::unique_ptr<TableReader> NewTableReader(const Session& session,
                                               CuckooShape shape) const override {
-    return std::make_unique<Reader>(session, Grid(rows_, shape.buckets, shape.bucket_bytes()));
+    return std::make_unique<SinglePassReader>(session,
+                                              Grid(rows_, shape.buckets, shape.bucket_bytes()));
   }
 
   LookupCost HintCost(CuckooShape shape) const override {

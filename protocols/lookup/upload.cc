@@ -15,9 +15,9 @@ constexpr size_t kValuesPerMessage = 4096;
 // As many as the largest set of a client.
 constexpr size_t kMostValues = size_t{1} << 24;
 
-class Server final : public LookupServer {
+class UploadServer final : public LookupServer {
  public:
-  explicit Server(const VersionedFilter& filter) : filter_(filter) {}
+  explicit UploadServer(const VersionedFilter& filter) : filter_(filter) {}
 
   void Setup(const Session& /*session*/) override {}
   void Update(const Session& /*session*/) override {}
@@ -46,7 +46,7 @@ class Server final : public LookupServer {
   const VersionedFilter& filter_;
 };
 
-class Client final : public LookupClient {
+class UploadClient final : public LookupClient {
  public:
   void Setup(const Session& /*session*/) override {}
   void Update(const Session& /*session*/) override {}
@@ -71,13 +71,13 @@ class Upload final : public Lookup {
  public:
   explicit Upload(const Settings& /*settings*/) {}
 
-  std::unique_ptr<LookupServer> NewServer(const VersionedFilter& filter) const override {
-    return std::make_unique<Server>(filter);
+  std::unique_ptr<LookupDatabase> NewDatabase(const VersionedFilter& filter) const override {
+    return std::make_unique<PlainLookupDatabase<UploadServer>>(filter);
   }
 
   std::unique_ptr<LookupClient> NewClient(const FilterScheme& /*scheme*/,
                                           uint64_t /*server_size*/) const override {
-    return std::make_unique<Client>();
+    return std::make_unique<UploadClient>();
   }
 
   LookupCost ExpectedCost(const FilterPlan& /*plan*/, uint64_t client_size) const override {

@@ -1,21 +1,23 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 #include <span>
 #include <string>
 
 #include "core/bytes.h"
 #include "net/descriptor.h"
+#include "net/transport.h"
 
 namespace upsi {
 
-// Messages over a stream socket or a file. A message is its length, as 8 bytes little-endian, and
+// Messages over a Transport. A message is its length, as 8 bytes little-endian, and
 // then its bytes. The receiver brings the memory, so a length from the peer never causes an
 // allocation. The channel neither encrypts nor authenticates.
 //
 // Every call throws ProtocolError if the peer closes, announces a length that was not expected, or
-// takes longer than the timeout over a length or over the bytes behind it, however it drips them.
-// After that the channel is of no use.
+// exceeds the transport's timeout on a length or on the bytes behind it. After that the channel
+// cannot be used.
 class Channel {
  public:
   static constexpr size_t kHeaderBytes = sizeof(uint64_t);
@@ -27,6 +29,9 @@ class Channel {
   };
 
   // `peer` names the other end in errors: "the server".
+  Channel(std::unique_ptr<Transport> transport, std::string peer);
+
+  // Over a stream socket or a file.
   Channel(Descriptor descriptor, std::string peer, double timeout_seconds);
 
   // Sends AsBytes(value). Short messages wait for the next Receive or Flush.
@@ -66,12 +71,9 @@ class Channel {
   void Turn(Direction direction);
   void Write(ByteView bytes);
   void Read(std::span<uint8_t> bytes);
-  size_t Moved(ssize_t result, short event, double started) const;
 
-  Descriptor descriptor_;
+  std::unique_ptr<Transport> transport_;
   std::string peer_;
-  double timeout_seconds_;
-  bool is_socket_;
   Bytes unsent_;
   Counts counts_;
   Direction direction_ = Direction::kNone;

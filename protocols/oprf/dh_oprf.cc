@@ -29,9 +29,9 @@ class DhPrf final : public BulkPrf {
 };
 
 // A pad is r and then 1/r.
-class Client final : public BlindingClient {
+class DhOprfClient final : public BlindingClient {
  public:
-  explicit Client(const DhCurve& curve)
+  explicit DhOprfClient(const DhCurve& curve)
       : BlindingClient(curve.element_bytes(), 2 * curve.exponent_bytes()), curve_(curve) {}
 
  private:
@@ -89,7 +89,7 @@ class DhOprf final : public Oprf {
   }
 
   std::unique_ptr<OprfClient> NewClient(const OtExtension* /*ot*/) const override {
-    return std::make_unique<Client>(curve_);
+    return std::make_unique<DhOprfClient>(curve_);
   }
 
   OprfCost ExpectedCost(uint64_t /*server_size*/, uint64_t client_size) const override {

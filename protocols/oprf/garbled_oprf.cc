@@ -15,9 +15,9 @@ namespace {
 using Form = GarbledOprf::Form;
 
 // How the evaluations of one base phase fall into circuits. There is one even for no items.
-class Layout {
+class CircuitLayout {
  public:
-  Layout(const Form& form, size_t capacity)
+  CircuitLayout(const Form& form, size_t capacity)
       : capacity_(capacity),
         inputs_(form.inputs_per_circuit != 0 ? form.inputs_per_circuit
                                              : std::max<size_t>(capacity, 1)) {}
@@ -39,15 +39,15 @@ std::string Owner(const std::string& role, const Circuit& circuit, const Form& f
          " and inputs_per_circuit=" + std::to_string(form.inputs_per_circuit);
 }
 
-class Server final : public OprfServer {
+class GarbledServer final : public OprfServer {
  public:
-  Server(const Circuit& circuit, const Form& form, ByteView key, const OtExtension& ot)
+  GarbledServer(const Circuit& circuit, const Form& form, ByteView key, const OtExtension& ot)
       : circuit_(circuit), form_(form), key_(Bytes(key.begin(), key.end())), ot_(ot) {}
 
   void Base(const Session& session, size_t capacity) override {
     state_.reset();
     const Secret<Bytes> key_bits(circuit_.KeyBits(*key_));
-    const Layout layout(form_, capacity);
+    const CircuitLayout layout(form_, capacity);
     std::vector<GarblerCopies> circuits;
     circuits.reserve(layout.circuits());
     for (size_t n = 0; n < layout.circuits(); ++n) {
@@ -114,7 +114,7 @@ class Server final : public OprfServer {
   void Restore(Channel& file, size_t capacity, size_t spent) override {
     state_.reset();
     CheckHeading(file, Owner("garbler", circuit_, form_), capacity, spent);
-    const Layout layout(form_, capacity);
+    const CircuitLayout layout(form_, capacity);
     std::vector<GarblerCopies> circuits;
     while (circuits.size() < layout.circuits()) {
       circuits.push_back(
@@ -126,7 +126,7 @@ class Server final : public OprfServer {
 
  private:
   struct State {
-    Layout layout;
+    CircuitLayout layout;
     std::vector<GarblerCopies> circuits;
     CorrectionReceiver corrections;
   };
@@ -138,14 +138,14 @@ class Server final : public OprfServer {
   std::unique_ptr<State> state_;
 };
 
-class Client final : public OprfClient {
+class GarbledClient final : public OprfClient {
  public:
-  Client(const Circuit& circuit, const Form& form, const OtExtension& ot)
+  GarbledClient(const Circuit& circuit, const Form& form, const OtExtension& ot)
       : circuit_(circuit), form_(form), ot_(ot) {}
 
   void Base(const Session& session, size_t capacity) override {
     state_.reset();
-    const Layout layout(form_, capacity);
+    const CircuitLayout layout(form_, capacity);
     Secret<std::vector<Block>> choices{std::vector<Block>(capacity)};
     std::vector<EvaluatorCopies> circuits;
     circuits.reserve(layout.circuits());
@@ -220,7 +220,7 @@ class Client final : public OprfClient {
   void Restore(Channel& file, size_t capacity, size_t spent) override {
     state_.reset();
     CheckHeading(file, Owner("evaluator", circuit_, form_), capacity, spent);
-    const Layout layout(form_, capacity);
+    const CircuitLayout layout(form_, capacity);
     std::vector<EvaluatorCopies> circuits;
     while (circuits.size() < layout.circuits()) {
       circuits.push_back(EvaluatorCopies::Restore(file, form_.transfer, circuit_,
@@ -239,7 +239,7 @@ class Client final : public OprfClient {
 
  private:
   struct State {
-    Layout layout;
+    CircuitLayout layout;
     std::vector<EvaluatorCopies> circuits;
     CorrectionSender corrections;
   };
@@ -287,11 +287,11 @@ GarbledOprf::GarbledOprf(const Settings& settings)
 Bytes GarbledOprf::NewKey() const { return ToBytes(RandomBlock()); }
 
 std::unique_ptr<OprfServer> GarbledOprf::NewServer(ByteView key, const OtExtension* ot) const {
-  return std::make_unique<Server>(circuit(), form_, key, *ot);
+  return std::make_unique<GarbledServer>(circuit(), form_, key, *ot);
 }
 
 std::unique_ptr<OprfClient> GarbledOprf::NewClient(const OtExtension* ot) const {
-  return std::make_unique<Client>(circuit(), form_, *ot);
+  return std::make_unique<GarbledClient>(circuit(), form_, *ot);
 }
 
 OprfCost GarbledOprf::CostOfCircuit(uint64_t and_gates, uint64_t client_size) const {
@@ -302,7 +302,7 @@ OprfCost GarbledOprf::CostOfCircuit(uint64_t and_gates, uint64_t client_size) co
           .online = {.to_client = answers, .to_server = client_size * sizeof(Block)},
           .server_memory = labels + answers,
           .client_memory = garbled + 3 * labels,
-          .ot_extensions = Layout(form_, client_size).circuits()};
+          .ot_extensions = CircuitLayout(form_, client_size).circuits()};
 }
 
 }  // namespace upsi

@@ -9,14 +9,14 @@
 namespace upsi {
 namespace {
 
-struct Instance {
+struct CipherInstance {
   uint64_t sboxes;
   uint64_t rounds;
   int data_log2;  // The security claim holds for this many evaluations under one key.
 };
 
 // The instances of Kales et al., Table 2, with the strongest claim first.
-constexpr std::array<Instance, 5> kPublishedInstances = {
+constexpr std::array<CipherInstance, 5> kPublishedInstances = {
     {{1, 287, 128}, {1, 208, 64}, {31, 13, 64}, {42, 13, 64}, {1, 192, 32}}};
 
 // The designers write a block as a big-endian integer.
@@ -70,7 +70,7 @@ class GcLowMc final : public GarbledOprf {
   }
 
   std::vector<std::string> Caveats() const override {
-    const auto covered = std::ranges::find_if(kPublishedInstances, [&](Instance published) {
+    const auto covered = std::ranges::find_if(kPublishedInstances, [&](CipherInstance published) {
       return sboxes_ == published.sboxes && rounds_ >= published.rounds;
     });
     if (covered == kPublishedInstances.end()) {

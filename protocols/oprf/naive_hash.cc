@@ -45,7 +45,7 @@ class Counting : public Side {
   uint64_t left_ = 0;
 };
 
-class Server final : public Counting<OprfServer> {
+class NaiveHashServer final : public Counting<OprfServer> {
  public:
   void Online(const Session& session) override {
     uint64_t count = 0;
@@ -54,7 +54,7 @@ class Server final : public Counting<OprfServer> {
   }
 };
 
-class Client final : public Counting<OprfClient> {
+class NaiveHashClient final : public Counting<OprfClient> {
  public:
   std::vector<Block> Online(const Session& session, std::span<const Block> items) override {
     Take<UsageError>(items.size());
@@ -100,11 +100,11 @@ class NaiveHash final : public Oprf {
 
   std::unique_ptr<OprfServer> NewServer(ByteView /*key*/,
                                         const OtExtension* /*ot*/) const override {
-    return std::make_unique<Server>();
+    return std::make_unique<NaiveHashServer>();
   }
 
   std::unique_ptr<OprfClient> NewClient(const OtExtension* /*ot*/) const override {
-    return std::make_unique<Client>();
+    return std::make_unique<NaiveHashClient>();
   }
 
   OprfCost ExpectedCost(uint64_t /*server_size*/, uint64_t /*client_size*/) const override {

@@ -25,7 +25,7 @@ using p256::Scalars;
 }
 
 // What both sides know.
-struct Form {
+struct NrParameters {
   const NrGroup& group;
   Transfer transfer;
 
@@ -45,9 +45,9 @@ struct Form {
   }
 };
 
-class Server final : public OprfServer {
+class NrServer final : public OprfServer {
  public:
-  Server(const Form& form, ByteView key, const OtExtension& ot)
+  NrServer(const NrParameters& form, ByteView key, const OtExtension& ot)
       : form_(form), key_(NrKey::Parse(key)), ot_(ot) {}
 
   void Base(const Session& session, size_t capacity) override {
@@ -165,15 +165,15 @@ class Server final : public OprfServer {
     return h;
   }
 
-  Form form_;
+  NrParameters form_;
   Secret<NrKey> key_;
   const OtExtension& ot_;
   std::unique_ptr<State> state_;
 };
 
-class Client final : public OprfClient {
+class NrClient final : public OprfClient {
  public:
-  Client(const Form& form, const OtExtension& ot) : form_(form), ot_(ot) {}
+  NrClient(const NrParameters& form, const OtExtension& ot) : form_(form), ot_(ot) {}
 
   void Base(const Session& session, size_t capacity) override {
     state_.reset();
@@ -266,7 +266,7 @@ class Client final : public OprfClient {
     return Select(static_cast<uint64_t>(product.IsZero()), product, {{1}});
   }
 
-  Form form_;
+  NrParameters form_;
   const OtExtension& ot_;
   std::unique_ptr<State> state_;
 };
@@ -311,11 +311,11 @@ std::unique_ptr<BulkPrf> NrOprf::NewBulkPrf(ByteView key, uint64_t count, size_t
 }
 
 std::unique_ptr<OprfServer> NrOprf::NewServer(ByteView key, const OtExtension* ot) const {
-  return std::make_unique<Server>(Form{*group_, transfer_}, key, *ot);
+  return std::make_unique<NrServer>(NrParameters{*group_, transfer_}, key, *ot);
 }
 
 std::unique_ptr<OprfClient> NrOprf::NewClient(const OtExtension* ot) const {
-  return std::make_unique<Client>(Form{*group_, transfer_}, *ot);
+  return std::make_unique<NrClient>(NrParameters{*group_, transfer_}, *ot);
 }
 
 OprfCost NrOprf::ExpectedCost(uint64_t server_size, uint64_t client_size) const {

@@ -49,9 +49,9 @@ void Finalize(const Rfc9497& rfc, std::span<const Block> items, ByteView element
   }
 }
 
-class Prf final : public BulkPrf {
+class Rfc9497Prf final : public BulkPrf {
  public:
-  Prf(const Rfc9497& rfc, ByteView key) : rfc_(rfc), key_(ToKey(rfc.suite(), key)) {}
+  Rfc9497Prf(const Rfc9497& rfc, ByteView key) : rfc_(rfc), key_(ToKey(rfc.suite(), key)) {}
 
   void Evaluate(std::span<const Block> items, std::span<Block> values) const override {
     Bytes elements(items.size() * rfc_.suite().element_bytes());
@@ -64,9 +64,9 @@ class Prf final : public BulkPrf {
   Secret<Scalar> key_;
 };
 
-class Server final : public BatchBlindingServer {
+class Rfc9497Server final : public BatchBlindingServer {
  public:
-  Server(const Rfc9497& rfc, ByteView key)
+  Rfc9497Server(const Rfc9497& rfc, ByteView key)
       : BatchBlindingServer(rfc.suite().element_bytes()),
         rfc_(rfc),
         key_(ToKey(rfc.suite(), key)) {}
@@ -96,9 +96,9 @@ class Server final : public BatchBlindingServer {
   Secret<Scalar> key_;
 };
 
-class Client final : public BatchBlindingClient {
+class Rfc9497Client final : public BatchBlindingClient {
  public:
-  explicit Client(const Rfc9497& rfc)
+  explicit Rfc9497Client(const Rfc9497& rfc)
       : BatchBlindingClient(rfc.suite().element_bytes(), kPadBytes),
         rfc_(rfc),
         public_key_(rfc.verifiable() ? rfc.suite().element_bytes() : 0) {}
@@ -207,15 +207,15 @@ class StandardOprf final : public Oprf {
 
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t /*count*/,
                                       size_t /*threads*/) const override {
-    return std::make_unique<Prf>(rfc_, key);
+    return std::make_unique<Rfc9497Prf>(rfc_, key);
   }
 
   std::unique_ptr<OprfServer> NewServer(ByteView key, const OtExtension* /*ot*/) const override {
-    return std::make_unique<Server>(rfc_, key);
+    return std::make_unique<Rfc9497Server>(rfc_, key);
   }
 
   std::unique_ptr<OprfClient> NewClient(const OtExtension* /*ot*/) const override {
-    return std::make_unique<Client>(rfc_);
+    return std::make_unique<Rfc9497Client>(rfc_);
   }
 
   OprfCost ExpectedCost(uint64_t /*server_size*/, uint64_t client_size) const override {

@@ -85,12 +85,86 @@ TEST(Rfc9497, GivesEveryVectorOfTheRfcOnEveryCodePath) {
   });
 }
 
+// The fields have their names in the file of vectors. A vector with a proof is for verifiable mode.
+void CheckOneVector(const std::string& name, const Suite& suite,
+                    const std::map<std::string, std::string>& fields) {
+  std::ostringstream json;
+  for (const auto& [field, hex] : fields) json << '"' << field << "\": \"" << hex << '"';
+  test::OnEveryCodePath(
+      [&] { EXPECT_EQ(CheckVectors(json.str(), name, suite, fields.contains("proof")), 1); });
+}
+
+// RFC 9497, A.1.1.1.
+TEST(Rfc9497, GivesARistretto255VectorInBaseMode) {
+  CheckOneVector(
+      "oprf-ristretto255", Ristretto255Sha512(),
+      {{"skSm", "5ebcea5ee37023ccb9fc2d2019f9d7737be85591ae8652ffa9ef0f4d37063b0e"},
+       {"Input", "00"},
+       {"Blind", "64d37aed22a27f5191de1c1d69fadb899d8862b58eb4220029e036ec4c1f6706"},
+       {"BlindedElement", "609a0ae68c15a3cf6903766461307e5c8bb2f95e7e6550e1ffa2dc99e412803c"},
+       {"EvaluationElement", "7ec6578ae5120958eb2db1745758ff379e77cb64fe77b0b2d8cc917ea0869c7e"},
+       {"Output",
+        "527759c3d9366f277d8c6020418d96bb393ba2afb20ff90df23fb7708264e2f3"
+        "ab9135e3bd69955851de4b1f9fe8a0973396719b7912ba9ee8aa7d0b5e24bcf6"}});
+}
+
 // RFC 9497, A.1.2.1.
-TEST(Rfc9497, GivesOneVectorWithoutTheFile) {
+TEST(Rfc9497, GivesARistretto255VectorInVerifiableMode) {
+  CheckOneVector(
+      "oprf-ristretto255", Ristretto255Sha512(),
+      {{"skSm", "e6f73f344b79b379f1a0dd37e07ff62e38d9f71345ce62ae3a9bc60b04ccd909"},
+       {"pkSm", "c803e2cc6b05fc15064549b5920659ca4a77b2cca6f04f6b357009335476ad4e"},
+       {"Input", "00"},
+       {"Blind", "64d37aed22a27f5191de1c1d69fadb899d8862b58eb4220029e036ec4c1f6706"},
+       {"BlindedElement", "863f330cc1a1259ed5a5998a23acfd37fb4351a793a5b3c090b642ddc439b945"},
+       {"EvaluationElement", "aa8fa048764d5623868679402ff6108d2521884fa138cd7f9c7669a9a014267e"},
+       {"Output",
+        "b58cfbe118e0cb94d79b5fd6a6dafb98764dff49c14e1770b566e42402da1a7d"
+        "a4d8527693914139caee5bd03903af43a491351d23b430948dd50cde10d32b3c"},
+       {"proof",
+        "ddef93772692e535d1a53903db24367355cc2cc78de93b3be5a8ffcc6985dd06"
+        "6d4346421d17bf5117a2a1ff0fcb2a759f58a539dfbe857a40bce4cf49ec600d"},
+       {"r", "222a5e897cf59db8145db8d16e597e8facb80ae7d4e26d9881aa6f61d645fc0e"}});
+}
+
+// RFC 9497, A.3.1.1.
+TEST(Rfc9497, GivesAP256VectorInBaseMode) {
+  CheckOneVector(
+      "oprf-p256", P256Sha256(),
+      {{"skSm", "159749d750713afe245d2d39ccfaae8381c53ce92d098a9375ee70739c7ac0bf"},
+       {"Input", "00"},
+       {"Blind", "3338fa65ec36e0290022b48eb562889d89dbfa691d1cde91517fa222ed7ad364"},
+       {"BlindedElement", "03723a1e5c09b8b9c18d1dcbca29e8007e95f14f4732d9346d490ffc195110368d"},
+       {"EvaluationElement", "030de02ffec47a1fd53efcdd1c6faf5bdc270912b8749e783c7ca75bb412958832"},
+       {"Output", "a0b34de5fa4c5b6da07e72af73cc507cceeb48981b97b7285fc375345fe495dd"}});
+}
+
+// RFC 9497, A.3.2.1.
+TEST(Rfc9497, GivesAP256VectorInVerifiableMode) {
+  CheckOneVector(
+      "oprf-p256", P256Sha256(),
+      {{"skSm", "ca5d94c8807817669a51b196c34c1b7f8442fde4334a7121ae4736364312fca6"},
+       {"pkSm", "03e17e70604bcabe198882c0a1f27a92441e774224ed9c702e51dd17038b102462"},
+       {"Input", "00"},
+       {"Blind", "3338fa65ec36e0290022b48eb562889d89dbfa691d1cde91517fa222ed7ad364"},
+       {"BlindedElement", "02dd05901038bb31a6fae01828fd8d0e49e35a486b5c5d4b4994013648c01277da"},
+       {"EvaluationElement", "0209f33cab60cf8fe69239b0afbcfcd261af4c1c5632624f2e9ba29b90ae83e4a2"},
+       {"Output", "0412e8f78b02c415ab3a288e228978376f99927767ff37c5718d420010a645a1"},
+       {"proof",
+        "e7c2b3c5c954c035949f1f74e6bce2ed539a3be267d1481e9ddb178533df4c26"
+        "64f69d065c604a4fd953e100b856ad83804eb3845189babfa5a702090d6fc5fa"},
+       {"r", "f9db001266677f62c095021db018cd8cbb55941d4073698ce45c405d1348b7b1"}});
+}
+
+// RFC 9496, A.1.
+TEST(Ristretto255, GivesFiveTimesTheGenerator) {
+  EXPECT_EQ(ToHex(ristretto255::MultiplyBase({5})),
+            "e882b131016b52c1d3337080187cf768423efccbb517bb495ab812c4160ff44e");
+}
+
+TEST(Rfc9497, RefusesABadKeyAndALongInput) {
   const auto oprf = test::MakeOprf("oprf-ristretto255", {{{"mode", "verifiable"}}});
   const Bytes key = Joined("e6f73f344b79b379f1a0dd37e07ff62e38d9f71345ce62ae3a9bc60b04ccd909");
-  EXPECT_THAT(ToHex(oprf->Plain(key, Bytes{0})),
-              ::testing::StartsWith("b58cfbe118e0cb94d79b5fd6a6dafb98764dff49c14e1770b566e424"));
   for (const Bytes& bad : {Bytes(32), Bytes(32, 0xff), Bytes(31, 1)}) {
     EXPECT_ERROR(oprf->Plain(bad, {}), UsageError, "must be a scalar");
   }

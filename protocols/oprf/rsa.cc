@@ -46,9 +46,9 @@ class Signer final : public BulkPrf {
   RsaKey key_;
 };
 
-class Server final : public BlindingServer {
+class RsaServer final : public BlindingServer {
  public:
-  Server(ByteView key, size_t bits) : BlindingServer(bits / 8), key_(key, bits) {}
+  RsaServer(ByteView key, size_t bits) : BlindingServer(bits / 8), key_(key, bits) {}
 
   void Base(const Session& session, size_t capacity) override {
     Bytes n(key_.modulus().bytes());
@@ -66,9 +66,9 @@ class Server final : public BlindingServer {
 };
 
 // A pad is r^e and then 1/r, in Montgomery form, so that each takes one multiplication online.
-class Client final : public BlindingClient {
+class RsaClient final : public BlindingClient {
  public:
-  explicit Client(size_t bits) : BlindingClient(bits / 8, 2 * bits / 8), n_bytes_(bits / 8) {}
+  explicit RsaClient(size_t bits) : BlindingClient(bits / 8, 2 * bits / 8), n_bytes_(bits / 8) {}
 
   void Base(const Session& session, size_t capacity) override {
     ReceiveModulus(session.channel);
@@ -177,11 +177,11 @@ class Rsa final : public Oprf {
   }
 
   std::unique_ptr<OprfServer> NewServer(ByteView key, const OtExtension* /*ot*/) const override {
-    return std::make_unique<Server>(key, bits_);
+    return std::make_unique<RsaServer>(key, bits_);
   }
 
   std::unique_ptr<OprfClient> NewClient(const OtExtension* /*ot*/) const override {
-    return std::make_unique<Client>(bits_);
+    return std::make_unique<RsaClient>(bits_);
   }
 
   OprfCost ExpectedCost(uint64_t /*server_size*/, uint64_t client_size) const override {

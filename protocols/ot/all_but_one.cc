@@ -5,7 +5,7 @@
 namespace upsi::all_but_one {
 namespace {
 
-using Pair = std::array<Block, 2>;
+using BlockPair = std::array<Block, 2>;
 
 // The hash functions of one tree. All are SHA-256, under a salt and a letter.
 class Hashes {
@@ -17,15 +17,15 @@ class Hashes {
                   .Add(uint64_t{tree})
                   .FinishBlock()) {}
 
-  Pair Children(Block node) { return Hash('G', node); }
-  Pair Tag(Block leaf) { return Hash('t', leaf); }
+  BlockPair Children(Block node) { return Hash('G', node); }
+  BlockPair Tag(Block leaf) { return Hash('t', leaf); }
   Block Seed(Block leaf) { return Hash('s', leaf)[0]; }
-  Pair OfTags(std::span<const Pair> tags) { return Hash('H', tags); }
+  BlockPair OfTags(std::span<const BlockPair> tags) { return Hash('H', tags); }
 
  private:
   template <class T>
-  Pair Hash(uint8_t purpose, const T& input) {
-    return std::bit_cast<Pair>(sha_.Add(salt_).Add(purpose).Add(input).Finish());
+  BlockPair Hash(uint8_t purpose, const T& input) {
+    return std::bit_cast<BlockPair>(sha_.Add(salt_).Add(purpose).Add(input).Finish());
   }
 
   Block salt_;
@@ -38,11 +38,11 @@ void SwapIf(uint64_t bit, Block& a, Block& b) {
   b ^= difference;
 }
 
-void AddTo(Pair& sum, const Pair& term) { sum = {sum[0] ^ term[0], sum[1] ^ term[1]}; }
+void AddTo(BlockPair& sum, const BlockPair& term) { sum = {sum[0] ^ term[0], sum[1] ^ term[1]}; }
 
 // Turns the leaves from `first` on into seeds, and fills in their tags. Returns the sum of those.
-Pair Finish(Hashes& hashes, size_t first, std::span<Block> leaves, std::span<Pair> tags) {
-  Pair sum = {};
+BlockPair Finish(Hashes& hashes, size_t first, std::span<Block> leaves, std::span<BlockPair> tags) {
+  BlockPair sum = {};
   for (size_t x = first; x < leaves.size(); ++x) {
     tags[x] = hashes.Tag(leaves[x]);
     leaves[x] = hashes.Seed(leaves[x]);
@@ -57,21 +57,21 @@ Pair Finish(Hashes& hashes, size_t first, std::span<Block> leaves, std::span<Pai
 Seeds Build(const BaseOtSent& base, size_t k, std::span<Block> message) {
   const size_t leaves = size_t{1} << k;
   Seeds seeds(std::vector<Block>(kBlockBits / k * leaves));
-  std::vector<Pair> tags(leaves);
+  std::vector<BlockPair> tags(leaves);
   Block* next = message.data();
-  const auto append = [&next](const Pair& pair) {
+  const auto append = [&next](const BlockPair& pair) {
     for (const Block block : pair) *next++ = block;
   };
   for (size_t tree = 0; tree < kBlockBits / k; ++tree) {
     Hashes hashes(base.transcript, tree);
-    const std::span<const Pair> keys = std::span(*base.keys).subspan(tree * k, k);
+    const std::span<const BlockPair> keys = std::span(*base.keys).subspan(tree * k, k);
     const std::span<Block> nodes = std::span(*seeds).subspan(tree * leaves, leaves);
     nodes[0] = keys[0][1];
     nodes[1] = keys[0][0];
     for (size_t i = 1, width = 2; i < k; ++i, width *= 2) {
-      Pair m = {keys[i][1], keys[i][0]};
+      BlockPair m = {keys[i][1], keys[i][0]};
       for (size_t x = 0; x < width; ++x) {
-        const Pair children = hashes.Children(nodes[x]);
+        const BlockPair children = hashes.Children(nodes[x]);
         nodes[x] = children[0];
         nodes[width + x] = children[1];
         AddTo(m, children);
@@ -89,10 +89,10 @@ Punctured Puncture(const BaseOtReceived& base, Block delta, size_t k,
                    std::span<const Block> message) {
   const size_t leaves = size_t{1} << k;
   Seeds seeds(std::vector<Block>(kBlockBits / k * leaves));
-  Secret<std::vector<Pair>> tags{std::vector<Pair>(leaves)};
+  Secret<std::vector<BlockPair>> tags{std::vector<BlockPair>(leaves)};
   bool consistent = true;
   const Block* next = message.data();
-  const auto take = [&next] { return Pair{*next++, *next++}; };
+  const auto take = [&next] { return BlockPair{*next++, *next++}; };
   for (size_t tree = 0; tree < kBlockBits / k; ++tree) {
     Hashes hashes(base.transcript, tree);
     const std::span<const Block> keys = std::span(*base.keys).subspan(tree * k, k);
@@ -100,11 +100,11 @@ Punctured Puncture(const BaseOtReceived& base, Block delta, size_t k,
     nodes[1] = keys[0];
     for (size_t i = 1, width = 2; i < k; ++i, width *= 2) {
       const uint64_t bit = delta.Bit(tree * k + i);
-      Pair m = take();
+      BlockPair m = take();
       SwapIf(bit, m[0], m[1]);
       nodes[width] = m[1] ^ keys[i];
       for (size_t y = 1; y < width; ++y) {
-        Pair children = hashes.Children(nodes[y]);
+        BlockPair children = hashes.Children(nodes[y]);
         SwapIf(bit, children[0], children[1]);
         nodes[y] = children[0];
         nodes[width + y] = children[1];
@@ -121,7 +121,7 @@ Punctured Puncture(const BaseOtReceived& base, Block delta, size_t k,
         for (const size_t half : {0, 1}) SwapIf(bit, (*tags)[y][half], (*tags)[y + width][half]);
       }
     }
-    const Pair ours = hashes.OfTags(*tags), theirs = take();
+    const BlockPair ours = hashes.OfTags(*tags), theirs = take();
     consistent &= SecretsEqual(AsBytes(ours), AsBytes(theirs));
   }
   return {std::move(seeds), consistent};

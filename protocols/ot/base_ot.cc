@@ -12,8 +12,8 @@ using namespace std::string_view_literals;
 using ristretto255::Point;
 using ristretto255::Scalar;
 using ristretto255::Uniform;
-using Pair = std::array<Point, 2>;
-using Pairs = std::array<Pair, kBlockBits>;
+using PointPair = std::array<Point, 2>;
+using PointPairs = std::array<PointPair, kBlockBits>;
 
 // H, but for its last step, the map into the group.
 Uniform HashOther(uint64_t index, uint64_t side, const Point& other) {
@@ -21,7 +21,7 @@ Uniform HashOther(uint64_t index, uint64_t side, const Point& other) {
       Sha256().Add("upsi base OT point"sv).Add(index).Add(side).Add(other).Finish());
 }
 
-Digest HashTranscript(const Point& sender_point, const Pairs& pairs) {
+Digest HashTranscript(const Point& sender_point, const PointPairs& pairs) {
   return Sha256().Add("upsi base OT transcript"sv).Add(sender_point).Add(pairs).Finish();
 }
 
@@ -36,7 +36,7 @@ Block DeriveKey(const Digest& transcript, uint64_t index, uint64_t side, const P
 }
 
 // Swaps the two if `bit` is 1, with no branch on it.
-void SwapIf(uint64_t bit, Pair& pair) {
+void SwapIf(uint64_t bit, PointPair& pair) {
   for (size_t i = 0; i < sizeof(Point); ++i) {
     const auto difference = static_cast<uint8_t>((pair[0][i] ^ pair[1][i]) & -bit);
     pair[0][i] ^= difference;
@@ -52,7 +52,7 @@ BaseOtSent SendBaseOts(const Session& session) {
   const Point sender_point = ristretto255::MultiplyBase(*a);
   session.channel.Send(sender_point);
 
-  Pairs r;
+  PointPairs r;
   Secret<std::array<Point, 2 * kBlockBits>> shared;
   for (size_t first = 0; first < kBlockBits; first += kBaseOtsPerMessage) {
     session.channel.Receive(std::span(r).subspan(first, kBaseOtsPerMessage));
@@ -81,7 +81,7 @@ BaseOtSent SendBaseOts(const Session& session) {
 BaseOtReceived ReceiveBaseOts(const Session& session, Block choices) {
   const ScopedTimer timer(session.meter, "base_ot");
   Secret<std::array<Scalar, kBlockBits>> b;
-  Pairs r;
+  PointPairs r;
   for (size_t first = 0; first < kBlockBits; first += kBaseOtsPerMessage) {
     ParallelFor(session.threads, kBaseOtsPerMessage, [&](size_t begin, size_t end) {
       Secret others(std::vector<Point>(end - begin)), chosen(std::vector<Point>(end - begin));

@@ -52,7 +52,7 @@ Json Conform(const Json& json) {
     return {{"trials", suite.CheckDamage(LimitMemory)}};
   } else if (check == "transcript") {
     const std::vector<Block> items = job.Sets({}).Client();
-    const Rehearsal run = suite.Observe(items);
+    const LoopbackRun run = suite.Observe(items);
     const size_t open = std::min(run.key.size(), protocol.oprf().PublicKeyBytes());
     return {{"key", ToHex(ByteView(run.key).subspan(open))},
             {"items", ToHex(AsBytes(items))},

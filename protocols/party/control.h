@@ -1,4 +1,4 @@
-// The party's line to the harness: standard input and output.
+// The party's control channel to the harness: standard input and output.
 #pragma once
 
 #include <optional>
@@ -17,8 +17,8 @@ std::optional<Json> ReadCommand();
 // Prints {"event": event, ...fields} as one line. Thread-safe.
 void Emit(const std::string& event, Json fields);
 
-// From now on a sign of life goes out every second, and the process ends as soon as standard input
-// does. Threads stay behind for that, so leave by Exit.
+// From now on a progress line is printed every second, and the process ends as soon as standard
+// input does. Background threads do this, so end the process with Exit.
 void StartWatching();
 
 // Whether the process was stopped since StartWatching: by a signal, or for over half a second by

@@ -4,7 +4,6 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
-#include "state/purpose.h"
 
 namespace upsi {
 namespace {
@@ -78,7 +77,7 @@ Job Job::Parse(const Json& json) {
                 .lookup = OptionalText(json, "lookup"),
                 .ot = OptionalText(json, "ot"),
                 .settings = ParseSettings(Find(json, "settings", Json::object()))};
-  job.server_size = Integer(json, "server_size", 0, kLargestServerSet);
+  job.server_size = Integer(json, "server_size", 0, session::kLargestServerSet);
   job.client_size = Integer(json, "client_size", 0, kLargestClientSet);
   job.seed = Integer(json, "seed", 0, std::numeric_limits<uint64_t>::max());
   job.sample = Integer(json, "sample", 0, kMostSamples);
@@ -103,9 +102,6 @@ Job Job::Parse(const Json& json) {
   const Json schedule = Find(json, "schedule", "barrier");
   job.streamed = schedule == "streamed";
   if (!job.streamed && schedule != "barrier") Refuse("schedule", "barrier or streamed", schedule);
-  if (job.streamed && job.state) {
-    throw UsageError("with stored state a run skips phases, so they cannot be streamed");
-  }
 
   const Json timeout = Find(json, "timeout_seconds", kDefaultTimeoutSeconds);
   job.timeout_seconds = timeout.is_number() ? timeout.get<double>() : 0;
@@ -122,9 +118,21 @@ Job Job::Parse(const Json& json) {
   return job;
 }
 
+session::Options Job::SessionOptions(const Protocol& protocol) const {
+  // The second server is not given the seed.
+  const uint64_t shared_seed = protocol.Offers("two-servers") ? 0 : seed;
+  const ByteView context = AsBytes(shared_seed);
+  return {.server_size = server_size,
+          .client_size = client_size,
+          .context = {context.begin(), context.end()},
+          .streamed = streamed,
+          .state = state,
+          .threads = threads};
+}
+
 void Job::CheckAgainst(const Protocol& protocol) const {
   const PhaseOptions& options = protocol.options();
-  if (state) PurposeOf(protocol);  // Refuses parts that cannot store any.
+  session::CheckOptions(protocol, SessionOptions(protocol));
   if (options.updates > 0 && set_file) {
     throw UsageError(
         "psi.updates changes a synthetic set: to update your own, keep state between runs and "

@@ -5,15 +5,14 @@
 #include <optional>
 #include <string>
 
-#include "psi/protocol.h"
+#include "session/options.h"
+#include "workload/synthetic_sets.h"
 
 namespace upsi {
 
 using Json = nlohmann::json;
 
 struct Job {
-  // Far above what memory holds, and low enough that no size in bytes overflows.
-  static constexpr uint64_t kLargestServerSet = uint64_t{1} << 40;
   static constexpr uint64_t kLargestClientSet = PhaseOptions::kMostItems;
   static constexpr uint64_t kMostSamples = 1 << 20;
   static constexpr uint64_t kMostThreads = 1024;
@@ -23,6 +22,8 @@ struct Job {
 
   // Throws UsageError if the protocol cannot do what the job asks.
   void CheckAgainst(const Protocol& protocol) const;
+
+  session::Options SessionOptions(const Protocol& protocol) const;
 
   SyntheticSets Sets(const Regions& regions) const {
     return {seed, server_size, client_size, regions, sample};
@@ -40,7 +41,7 @@ struct Job {
   std::string host;
   uint16_t port = 0;
   std::string token;
-  // With two servers: the one that the client dials second, or for that one, the first.
+  // With two servers: for the client, the second server; for the second server, the first.
   std::string other_host;
   uint16_t other_port = 0;
   std::string servers_token;

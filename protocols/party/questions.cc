@@ -6,8 +6,8 @@
 #include <nlohmann/json.hpp>
 
 #include "core/cpu.h"
-#include "psi/set_file.h"
-#include "state/purpose.h"
+#include "state/stored_parameters.h"
+#include "workload/set_file.h"
 
 namespace upsi {
 namespace {

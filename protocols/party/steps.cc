@@ -6,34 +6,39 @@
 
 #include "core/cpu.h"
 #include "core/error.h"
+#include "net/descriptor_transport.h"
 #include "party/control.h"
 
 namespace upsi {
 namespace {
 
-// Over all threads, those that have ended too.
+// Summed over all threads, including those that have ended.
 double CpuSeconds() {
   timespec time = {};
   clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
   return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
 }
 
+Json ToJson(session::PhaseTraffic traffic) {
+  return {{"sent", traffic.sent}, {"received", traffic.received}, {"rounds", traffic.rounds}};
+}
+
 }  // namespace
 
-Steps::Steps(const Job& job) : job_(job), protocol_(job.choice) {
+TimedSteps::TimedSteps(const Job& job) : job_(job), protocol_(job.choice) {
   if (job.token.empty()) throw UsageError("a run needs a token");
   job.CheckAgainst(protocol_);
   protocol_.LoadConstants();
   startup_seconds_ = Now() - created_;
 }
 
-void Steps::Ingest(const std::function<void()>& read) {
+void TimedSteps::Ingest(const std::function<void()>& read) {
   const double started = Now();
   read();
   ingest_seconds_ += Now() - started;
 }
 
-void Steps::Ready(uint64_t size, Json more) {
+void TimedSteps::Ready(uint64_t size, Json more) const {
   more.update({{"size", size},
                {"ingest_seconds", ingest_seconds_},
                {"startup_seconds", startup_seconds_},
@@ -41,145 +46,58 @@ void Steps::Ready(uint64_t size, Json more) {
   control::Emit("ready", std::move(more));
 }
 
-void Steps::Run(const std::string& command, const std::function<void()>& work,
-                const std::function<void(Json&)>& afterwards) {
-  control::AwaitCommand(command);
-  meter_.timers.clear();
-  const double started = Now(), cpu_before = CpuSeconds();
-  work();
-  Channel::Counts counts = channel_ ? channel_->TakeCounts() : Channel::Counts{};
-  for (std::optional<Channel>* stream : {&setup_stream_, &online_stream_}) {
-    const Channel::Counts greeting = *stream ? (*stream)->TakeCounts() : Channel::Counts{};
-    counts.sent += greeting.sent;
-    counts.received += greeting.received;
+session::Connector TimedSteps::Dial(const std::string& host, uint16_t port,
+                                    const std::string& token, uint64_t server_size) const {
+  return Over([=, this] { return Connect(host, port, token, job_.timeout_seconds); }, server_size);
+}
+
+session::Connector TimedSteps::Accept(Listener& listener, const std::string& token,
+                                      uint64_t server_size) const {
+  return Over([&listener, token, this] { return listener.Accept(token, job_.timeout_seconds); },
+              server_size);
+}
+
+session::Connector TimedSteps::Over(std::function<Descriptor()> open, uint64_t server_size) const {
+  // A server that encrypts its set for each client sends nothing while it does so.
+  const double seconds_per_item = protocol_.Offers("client-key") ? 1e-3 : 0;
+  const double timeout = job_.timeout_seconds + seconds_per_item * static_cast<double>(server_size);
+  return [open = std::move(open), timeout](const std::string& peer) {
+    return std::make_unique<DescriptorTransport>(open(), peer, timeout);
+  };
+}
+
+void TimedSteps::RunNext(session::Endpoint& party,
+                         const std::function<void(Json&)>& afterwards) const {
+  if (party.next() == session::Step::kMirror && job_.servers_token.empty()) {
+    throw UsageError("two servers need a servers_token");
   }
-  Channel::Counts more = third_party_ ? third_party_->TakeCounts() : Channel::Counts{};
-  const Channel::Counts between =
-      third_party_is_fellow_server_ ? std::exchange(more, {}) : Channel::Counts{};
+  const std::string command = NameOf(party.next());
+  control::AwaitCommand(command);
+  const double started = Now(), cpu_before = CpuSeconds();
+  const session::StepTraffic traffic = party.RunNext();
   const double cpu_seconds = CpuSeconds() - cpu_before, ended = Now();
   Json done = {{"command", command},
                {"started", started},
                {"ended", ended},
                {"cpu_seconds", cpu_seconds},
-               {"sent", counts.sent + more.sent},
-               {"received", counts.received + more.received},
-               {"between_servers", between.sent},
-               {"rounds", DivideRoundingUp(std::max(counts.flights, more.flights), 2)},
-               {"timers", meter_.timers},
+               {"between_servers", traffic.between_servers},
+               {"timers", party.meter().timers},
                {"stopped", control::WasStopped()}};
+  done.update(ToJson(traffic.total));
+  for (const auto& [name, phase] : traffic.phases) done["phases"][name] = ToJson(phase);
   afterwards(done);
   control::Emit("done", std::move(done));
 }
 
-void Steps::Phase(const std::string& command, const Work& work) {
-  if (!channel_) throw std::logic_error("a phase is run before the parties are connected");
-  const Session session = {*channel_, meter_, job_.threads,
-                           third_party_ ? &*third_party_ : nullptr};
-  Run(command, [&] { work(session); });
+bool HasStepBeforeFinish(const session::Endpoint& party) {
+  return !party.done() && party.next() != session::Step::kStore;
 }
 
-void Steps::SetupAndOnline(const Work& setup, const Work& evaluate, const Work& find) {
-  if (key_per_client()) Phase("evaluate", evaluate);
-  Phase("setup", setup);
-  Phase("online", [&](const Session& session) {
-    if (!key_per_client()) evaluate(session);
-    find(session);
-  });
-}
-
-void Steps::Stream(const std::function<void(const Streams&)>& work) {
-  if (!channel_) throw std::logic_error("a phase is run before the parties are connected");
-  Channel* const third_party = third_party_ ? &*third_party_ : nullptr;
-  Meter setup_meter;
-  const Session base = {*channel_, meter_, job_.threads, third_party};
-  const Session setup = {setup_stream_ ? *setup_stream_ : *channel_, setup_meter, job_.threads,
-                         third_party};
-  const Session online = {online_stream_ ? *online_stream_ : *channel_, meter_, job_.threads,
-                          third_party};
-  std::map<std::string, Channel::Counts> counts;
-  Run(
-      "stream",
-      [&] {
-        work({base, setup, online});
-        counts["online"] = online.channel.TakeCounts();
-        counts["setup"] = setup.channel.TakeCounts();
-        counts["base"] = base.channel.TakeCounts();
-        meter_.timers.merge(setup_meter.timers);
-        meter_.facts.merge(setup_meter.facts);
-      },
-      [&](Json& done) {
-        // So far `done` has only what went to and from a second server, which is online.
-        for (const auto& [name, count] : counts) {
-          const auto more = [&, is_online = name == "online"](const char* key) {
-            return is_online ? done[key].get<uint64_t>() : 0;
-          };
-          done["phases"][name] = {
-              {"sent", count.sent + more("sent")},
-              {"received", count.received + more("received")},
-              {"rounds", std::max(DivideRoundingUp(count.flights, 2), more("rounds"))}};
-        }
-        for (const auto& [name, count] : counts) {
-          done["sent"] = done["sent"].get<uint64_t>() + count.sent;
-          done["received"] = done["received"].get<uint64_t>() + count.received;
-        }
-      });
-}
-
-void Steps::Connect(const Peer& peer, uint64_t server_size, const Peer* second_server) {
-  Run("connect", [&] {
-    channel_.emplace(Meet(peer, server_size));
-    if (job_.streamed && !peer.only_online) {
-      setup_stream_.emplace(Meet(peer, server_size));
-      online_stream_.emplace(Meet(peer, server_size));
-    }
-    if (second_server != nullptr) third_party_.emplace(Meet(*second_server, server_size));
-  });
-}
-
-void Steps::Mirror(const Peer& other_server, uint64_t server_size,
-                   const std::function<void(Channel&)>& work) {
-  if (job_.servers_token.empty()) throw UsageError("two servers need a servers_token");
-  third_party_is_fellow_server_ = true;
-  Run("mirror", [&] {
-    work(third_party_ ? *third_party_ : third_party_.emplace(Meet(other_server, server_size)));
-  });
-}
-
-Channel Steps::Meet(const Peer& peer, uint64_t server_size) const {
-  // A server that encrypts for each client is silent meanwhile.
-  constexpr double kSecondsPerItem = 1e-3;
-  const double silence = key_per_client() ? kSecondsPerItem * static_cast<double>(server_size) : 0;
-  Channel channel(peer.open(), peer.name, job_.timeout_seconds + silence);
-  const Digest ours = Sha256()
-                          .Add(server_size)
-                          .Add(job_.client_size)
-                          .Add(protocol_.Offers("two-servers") ? 0 : job_.seed)  // One lacks it.
-                          .Add(job_.state.has_value())
-                          .Add(job_.streamed)
-                          .Add(protocol_.Describe({"oprf", "filter", "lookup", "ot", "psi"}))
-                          .Finish();
-  Digest theirs;
-  try {
-    channel.Send(ours);
-    channel.Receive(theirs);
-  } catch (const ProtocolError& error) {
-    throw ProtocolError(std::string(error.what()) +
-                        " before the first message: is the token right?");
-  }
-  if (theirs != ours) throw ProtocolError(peer.name + " has other parts, parameters or sets");
-  return channel;
-}
-
-void Steps::Finish(uint64_t peak_memory, std::optional<double> false_positive_rate, Json more) {
+void ReportResult(session::Endpoint& party, uint64_t peak_memory,
+                  std::optional<double> false_positive_rate, Json more) {
   if (false_positive_rate) more["false_positive_rate"] = *false_positive_rate;
-  more.update({{"peak_memory", peak_memory}, {"facts", meter_.facts}});
+  more.update({{"peak_memory", peak_memory}, {"facts", party.meter().facts}});
   control::Emit("result", std::move(more));
-}
-
-void Steps::Store(const std::function<uint64_t()>& store) {
-  uint64_t bytes = 0;
-  Run(
-      "store", [&] { bytes = store(); }, [&](Json& done) { done["bytes"] = bytes; });
 }
 
 // Not getrusage: its figure starts from that of the process that started this one.

@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/sha256.h"
+#include "workload/set_file.h"
 
 namespace upsi {
 

@@ -30,9 +30,9 @@ upsi_block* AsItems(std::span<Block> blocks) {
   return reinterpret_cast<upsi_block*>(blocks.data());
 }
 
-class Prf final : public BulkPrf {
+class CAbiPrf final : public BulkPrf {
  public:
-  Prf(const upsi_oprf& table, void* prf, uint64_t count, size_t threads)
+  CAbiPrf(const upsi_oprf& table, void* prf, uint64_t count, size_t threads)
       : table_(table), prf_(Adopt(prf, table.prf_free)) {
     if (table.prf_prepare) Check(table.prf_prepare(prf, count, threads));
   }
@@ -47,9 +47,9 @@ class Prf final : public BulkPrf {
   Object prf_;
 };
 
-class Server final : public OprfServer {
+class CAbiServer final : public OprfServer {
  public:
-  Server(const upsi_oprf& table, void* server, const OtExtension* ot)
+  CAbiServer(const upsi_oprf& table, void* server, const OtExtension* ot)
       : table_(table), server_(Adopt(server, table.server_free)), ot_(ot) {}
 
   void Base(const Session& session, size_t capacity) override {
@@ -74,9 +74,9 @@ class Server final : public OprfServer {
   const OtExtension* ot_;
 };
 
-class Client final : public OprfClient {
+class CAbiClient final : public OprfClient {
  public:
-  Client(const upsi_oprf& table, void* client, const OtExtension* ot)
+  CAbiClient(const upsi_oprf& table, void* client, const OtExtension* ot)
       : table_(table), client_(Adopt(client, table.client_free)), ot_(ot) {}
 
   void Base(const Session& session, size_t capacity) override {
@@ -130,17 +130,17 @@ class ForeignOprf final : public Oprf {
 
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t count, size_t threads) const override {
     void* prf = table_.prf_new(settings_.data(), settings_.size(), key.data(), key.size());
-    return std::make_unique<Prf>(table_, prf, count, threads);
+    return std::make_unique<CAbiPrf>(table_, prf, count, threads);
   }
 
   std::unique_ptr<OprfServer> NewServer(ByteView key, const OtExtension* ot) const override {
-    return std::make_unique<Server>(
+    return std::make_unique<CAbiServer>(
         table_, table_.server_new(settings_.data(), settings_.size(), key.data(), key.size()), ot);
   }
 
   std::unique_ptr<OprfClient> NewClient(const OtExtension* ot) const override {
-    return std::make_unique<Client>(table_, table_.client_new(settings_.data(), settings_.size()),
-                                    ot);
+    return std::make_unique<CAbiClient>(table_,
+                                        table_.client_new(settings_.data(), settings_.size()), ot);
   }
 
   OprfCost ExpectedCost(uint64_t server_size, uint64_t client_size) const override {

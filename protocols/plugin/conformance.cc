@@ -20,10 +20,10 @@ constexpr size_t kOverflowingBatch = 4099;
 // A client may keep all that it receives.
 constexpr uint64_t kMostTraffic = uint64_t{256} << 20;
 
-constexpr std::pair<Harm, const char*> kHarms[] = {{Harm::kFlipABit, "had a bit flipped"},
-                                                   {Harm::kSetAllBits, "had all bits set"},
-                                                   {Harm::kShorten, "was shortened to half"},
-                                                   {Harm::kCut, "was cut off"}};
+constexpr std::pair<Fault, const char*> kFaults[] = {{Fault::kFlipABit, "had a bit flipped"},
+                                                     {Fault::kSetAllBits, "had all bits set"},
+                                                     {Fault::kShorten, "was shortened to half"},
+                                                     {Fault::kCut, "was cut off"}};
 
 void Expect(bool holds, const std::string& otherwise) {
   if (!holds) throw std::runtime_error(otherwise);
@@ -75,16 +75,16 @@ std::set<size_t> SomeMessages(size_t count) {
 
 }  // namespace
 
-Conformance::Conformance(const OprfOnTrial& subject, double patience_seconds, Begin begin)
+Conformance::Conformance(const OprfUnderTest& subject, double timeout_seconds, Begin begin)
     : subject_(subject),
-      patience_seconds_(patience_seconds),
+      timeout_seconds_(timeout_seconds),
       begin_(std::move(begin)),
       key_(subject.key_per_client ? Bytes() : subject.oprf.NewKey()) {}
 
 void Conformance::CheckBatches() const {
   const auto compare = [&](const std::string& trial, const std::vector<Block>& items,
                            const std::vector<std::span<const Block>>& requests, size_t threads) {
-    const Rehearsal run = Honest(trial, requests, threads);
+    const LoopbackRun run = Honest(trial, requests, threads);
     Expect(run.values.size() == items.size(),
            "the client gave " + std::to_string(run.values.size()) + " values " + trial);
     const std::vector<Block> plain = InTheClear(run.key, items);
@@ -106,7 +106,7 @@ void Conformance::CheckBatches() const {
 
 void Conformance::CheckOutputs() const {
   const Bytes key = AnotherKey(), other_key = AnotherKey();
-  begin_("in the plain PRF", patience_seconds_);
+  begin_("in the plain PRF", timeout_seconds_);
   // Zero, then each bit alone, then a count.
   std::vector<Block> items(kLargeBatch);
   for (size_t bit = 0; bit < kBlockBits; ++bit) items[bit + 1].AddBit(bit, 1);
@@ -130,12 +130,12 @@ void Conformance::CheckCapacity() const {
   const auto expect_refusal = [&](const std::string& trial,
                                   const std::vector<std::span<const Block>>& requests,
                                   size_t served, bool replay) {
-    begin_(trial, patience_seconds_);
-    const Rehearsal run = Rehearse(subject_, {.key = key_,
-                                              .requests = requests,
-                                              .timeout_seconds = patience_seconds_ / 2,
-                                              .capacity = 3,
-                                              .replay = replay});
+    begin_(trial, timeout_seconds_);
+    const LoopbackRun run = RunLoopback(subject_, {.key = key_,
+                                                   .requests = requests,
+                                                   .timeout_seconds = timeout_seconds_ / 2,
+                                                   .capacity = 3,
+                                                   .replay = replay});
     Expect(run.values.size() >= served, "within the capacity, " + run.error);
     Expect(!run.error.empty(), "no party refused " + trial);
   };
@@ -150,7 +150,7 @@ void Conformance::CheckCapacity() const {
 void Conformance::CheckDeadlock() const {
   const std::vector<Block> few = RandomItems(37);
   const double started = Now();
-  const Rehearsal small = Observe(few);
+  const LoopbackRun small = Observe(few);
   const double seconds_each = (Now() - started) / static_cast<double>(few.size());
   uint64_t traffic = 1;
   for (const Bytes& message : small.to_client) traffic += message.size();
@@ -160,21 +160,21 @@ void Conformance::CheckDeadlock() const {
       std::clamp<size_t>(kMostTraffic * few.size() / traffic, kLargeBatch, kOverflowingBatch));
   // The batch is four times that of CheckBatches, and so is the longest wait for a message.
   const double timeout =
-      std::min(2 * patience_seconds_, 10 + 4 * seconds_each * static_cast<double>(items.size()));
+      std::min(2 * timeout_seconds_, 10 + 4 * seconds_each * static_cast<double>(items.size()));
   const std::string trial = "in a batch of " + std::to_string(items.size()) + " with buffers of " +
                             std::to_string(kSmallBufferBytes >> 10) + " KiB";
-  begin_(trial, 4 * patience_seconds_);
-  const Rehearsal run = Rehearse(subject_, {.key = key_,
-                                            .requests = {items},
-                                            .timeout_seconds = timeout,
-                                            .buffer_bytes = kSmallBufferBytes});
+  begin_(trial, 4 * timeout_seconds_);
+  const LoopbackRun run = RunLoopback(subject_, {.key = key_,
+                                                 .requests = {items},
+                                                 .timeout_seconds = timeout,
+                                                 .buffer_bytes = kSmallBufferBytes});
   Expect(run.error.empty(), trial + ", " + run.error);
 }
 
 size_t Conformance::CheckDamage(const std::function<void()>& after_honest_run) const {
   const std::vector<Block> items = RandomItems(3);
   const double started = Now();
-  const Rehearsal honest = Observe(items);
+  const LoopbackRun honest = Observe(items);
   // Damage may leave both waiting, until the channel gives up: that is an error, and no hang.
   const double timeout = 0.2 + 4 * (Now() - started);
   after_honest_run();
@@ -182,11 +182,11 @@ size_t Conformance::CheckDamage(const std::function<void()>& after_honest_run) c
   for (const bool to_client : {false, true}) {
     for (const size_t message :
          SomeMessages((to_client ? honest.to_client : honest.to_server).size())) {
-      for (const auto& [harm, words] : kHarms) {
+      for (const auto& [fault, words] : kFaults) {
         begin_("when message " + std::to_string(message + 1) + " to the " +
                    (to_client ? "client " : "server ") + words,
-               std::min(patience_seconds_, 50 * timeout));
-        Rehearse(subject_, {key_, {items}, timeout, 1, Damage{to_client, message, harm}});
+               std::min(timeout_seconds_, 50 * timeout));
+        RunLoopback(subject_, {key_, {items}, timeout, 1, Damage{to_client, message, fault}});
         ++trials;
       }
     }
@@ -194,15 +194,15 @@ size_t Conformance::CheckDamage(const std::function<void()>& after_honest_run) c
   return trials;
 }
 
-Rehearsal Conformance::Observe(std::span<const Block> items) const {
+LoopbackRun Conformance::Observe(std::span<const Block> items) const {
   return Honest("in a batch of " + std::to_string(items.size()), {items}, 1);
 }
 
-Rehearsal Conformance::Honest(const std::string& trial,
-                              const std::vector<std::span<const Block>>& requests,
-                              size_t threads) const {
-  begin_(trial, patience_seconds_);
-  Rehearsal run = Rehearse(subject_, {key_, requests, patience_seconds_ / 2, threads});
+LoopbackRun Conformance::Honest(const std::string& trial,
+                                const std::vector<std::span<const Block>>& requests,
+                                size_t threads) const {
+  begin_(trial, timeout_seconds_);
+  LoopbackRun run = RunLoopback(subject_, {key_, requests, timeout_seconds_ / 2, threads});
   Expect(run.error.empty(), trial + ", " + run.error);
   return run;
 }

@@ -1,20 +1,20 @@
-// What can be tested of an OPRF from outside, within one process. It finds slips, and proves
+// What can be tested of an OPRF from outside, within one process. It finds mistakes, and proves
 // nothing. Each check throws std::runtime_error, which says what it saw.
 #pragma once
 
 #include <functional>
 
-#include "plugin/rehearsal.h"
+#include "plugin/loopback.h"
 
 namespace upsi {
 
 class Conformance {
  public:
-  // Hears of each trial as it begins, and after how many seconds it counts as hung.
+  // Called as each trial begins, with the seconds after which the trial counts as hung.
   using Begin = std::function<void(const std::string& trial, double seconds)>;
 
-  // No trial between honest parties may take longer than `patience_seconds`.
-  Conformance(const OprfOnTrial& subject, double patience_seconds, Begin begin);
+  // No trial between honest parties may take longer than `timeout_seconds`.
+  Conformance(const OprfUnderTest& subject, double timeout_seconds, Begin begin);
 
   // The protocol gives the plain PRF's values.
   void CheckBatches() const;
@@ -31,21 +31,21 @@ class Conformance {
   // much before either receives.
   void CheckDeadlock() const;
 
-  // Spoils one message at a time. Any error and any wrong value is fine: the caller looks out for a
-  // crash or a hang. Returns the number of trials.
+  // Damages one message at a time. Any error and any wrong value is fine: the caller looks out for
+  // a crash or a hang. Returns the number of trials.
   size_t CheckDamage(const std::function<void()>& after_honest_run) const;
 
   // A run between honest parties.
-  Rehearsal Observe(std::span<const Block> items) const;
+  LoopbackRun Observe(std::span<const Block> items) const;
 
  private:
-  Rehearsal Honest(const std::string& trial, const std::vector<std::span<const Block>>& requests,
-                   size_t threads) const;
+  LoopbackRun Honest(const std::string& trial, const std::vector<std::span<const Block>>& requests,
+                     size_t threads) const;
   Bytes AnotherKey() const;
   std::vector<Block> InTheClear(ByteView key, std::span<const Block> items) const;
 
-  OprfOnTrial subject_;
-  double patience_seconds_;
+  OprfUnderTest subject_;
+  double timeout_seconds_;
   Begin begin_;
   Bytes key_;
 };

@@ -1,4 +1,5 @@
-// What most OPRFs need. A plug-in may include any other header of protocols/ as well.
+// What most OPRFs need. A plug-in may also rely on the other headers of core/, group/, garble/,
+// oprf/ and ot/, and on net/channel.h and net/session.h.
 #pragma once
 
 #include "core/aes.h"

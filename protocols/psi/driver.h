@@ -1,4 +1,4 @@
-// A driver runs the phases between a server and one client:
+// A driver implements the phases between a server and one client. session/ puts them in order.
 //
 //   server_setup  the server encrypts its set, once for all clients
 //   base          precomputation that needs neither set
@@ -10,9 +10,10 @@
 // server encrypts its set. The items must then outlive the database.
 //
 // One driver joins any OPRF, filter and lookup (oprf_driver.cc). For a protocol that does not
-// factor that way, implement Driver in a file of this folder and put a Registration there. It takes
+// factor that way, implement Driver in a file of drivers/ and put a Registration there. It takes
 // the OPRF's place, so its parameters are named "oprf.*". It has no lookup, and a filter or an OT
-// only if it needs "filter" or "ot".
+// only if it needs "filter" or "ot". Updates, stored state, a second server and overlapping phases
+// are in psi/optional_interfaces.h.
 //
 // The protocol must outlive what a driver makes, and a database its servers. After an exception,
 // drop the object. The caller flushes the channel at the end of a phase.
@@ -29,19 +30,12 @@
 #include "core/part.h"
 #include "filter/filter_check.h"
 #include "net/session.h"
-#include "oprf/precomputation.h"
-#include "psi/change.h"
+#include "psi/items.h"
 
 namespace upsi {
 
+class Database;
 class Protocol;
-
-// For phases that overlap: a connection for each. `setup` has a meter of its own.
-struct Streams {
-  const Session& base;
-  const Session& setup;
-  const Session& online;
-};
 
 // The server's side, for one client.
 class PsiServer {
@@ -54,35 +48,10 @@ class PsiServer {
   // Each serves one call of the client's function of that name.
   virtual void Evaluate(const Session& session) = 0;
   virtual void Find(const Session& /*session*/) {}
-  virtual void Update(const Session& session) = 0;
-  virtual void FindAdded(const Session& /*session*/) {}
 
-  // Base, Setup and Evaluate, with as much overlap as the protocol allows. By default, each begins
-  // as soon as this side is done with the one before.
-  virtual void Stream(const Streams& streams, size_t capacity) {
-    Base(streams.base, capacity);
-    streams.base.channel.Flush();
-    Setup(streams.setup);
-    streams.setup.channel.Flush();
-    Evaluate(streams.online);
-  }
-
-  // What Base leaves, even if that is nothing. Evaluate spends from it once the request has proved
-  // valid and before it answers, which is where quotas are charged.
-  virtual Precomputation& precomputation() = 0;
-};
-
-// The second server, of a protocol that offers "two-servers". It never gets the key or an item.
-class SecondServer {
- public:
-  virtual ~SecondServer() = default;
-
-  // The other end of Database::Mirror.
-  virtual void Follow(Channel& first_server) = 0;
-
-  // Each serves one call of the client's function of that name.
-  virtual void Find(const Session& session) = 0;
-  virtual void FindAdded(const Session& /*session*/) {}
+  // Where the key is the client's own: the database that Setup encrypted under that key. From then
+  // on it takes the place of the shared database for this client. Otherwise null.
+  virtual Database* client_database() { return nullptr; }
 };
 
 class PsiClient {
@@ -92,42 +61,15 @@ class PsiClient {
   virtual void Base(const Session& session, size_t capacity) = 0;
   virtual void Setup(const Session& session) = 0;
 
-  // A value for each item. It stays good across updates, so that the client may keep it.
+  // A value for each item. It stays valid across updates, so that the client may keep it.
   virtual std::vector<Block> Evaluate(const Session& session, std::span<const Block> items) = 0;
-
-  // The other end of PsiServer::Stream. It gives what Evaluate does.
-  virtual std::vector<Block> Stream(const Streams& streams, size_t capacity,
-                                    std::span<const Block> items) {
-    Base(streams.base, capacity);
-    streams.base.channel.Flush();
-    Setup(streams.setup);
-    streams.setup.channel.Flush();
-    return Evaluate(streams.online, items);
-  }
 
   // For each value, whether the server's set holds its item.
   virtual std::vector<bool> Find(const Session& session, std::span<const Block> values) = 0;
 
-  // Catches up with the database, however many changes this client has missed. Throws ProtocolError
-  // if what the server sends does not fit the client's version.
-  virtual void Update(const Session& session) = 0;
-
-  // As Find, but only in the additional filters that have come since it last succeeded.
-  virtual std::vector<bool> FindAdded(const Session& /*session*/, std::span<const Block> values) {
-    return std::vector<bool>(values.size());
-  }
-
-  // What Base leaves, even if that is nothing. Evaluate spends from it before it sends anything.
-  virtual Precomputation& precomputation() = 0;
-
   // The client's own key, where the values depend on one. It is fixed from construction or Restore
   // on. Only verification uses it: see Driver::ExpectedValues.
   virtual Bytes Witness() const { return {}; }
-
-  // What Setup and Update left, and the key if there is one. Restore takes the place of Setup, and
-  // throws ProtocolError on malformed bytes. Only for parts that offer "stored-state".
-  virtual void Save(Channel& file) const = 0;
-  virtual void Restore(Channel& file) = 0;
 
   // For each value that is looked up now, if this side holds the filter.
   virtual std::optional<double> FalsePositiveRate() const { return std::nullopt; }
@@ -139,12 +81,6 @@ class PsiClient {
   virtual uint64_t StorageBytes() const = 0;
 };
 
-// What the online phase gives a client, for each of its items.
-struct Findings {
-  std::vector<Block> values;
-  std::vector<bool> found;
-};
-
 // The server's key, and its set as encrypted under it.
 class Database {
  public:
@@ -152,14 +88,13 @@ class Database {
 
   virtual std::unique_ptr<PsiServer> NewServer() const = 0;
 
-  // Changes the set, and remembers enough for clients of any earlier version. A filter that is
-  // full, or cannot erase, is built anew.
-  virtual void Apply(const SetChange& change, Meter& meter, size_t threads) = 0;
+  // Does the work for all clients that Save does not keep. Call it after Driver::Encrypt, after
+  // Driver::Load and after each change, before a client is served. If nothing has changed since
+  // the last call, it does nothing.
+  virtual void Preprocess(Meter& /*meter*/, size_t /*threads*/) {}
 
-  // Brings the second server up to date, if there is one.
-  virtual void Mirror(Channel& /*second_server*/) const {}
-
-  // The server's secret key. Only verification uses it: see Driver::ExpectedValues.
+  // The server's secret key, or nothing if it has none. Only verification uses it: see
+  // Driver::ExpectedValues.
   virtual Bytes Key() const = 0;
 
   // All of it, the key included, for Driver::Load.
@@ -180,7 +115,7 @@ struct EncryptOptions {
   // Random values to put in beside the items. They cost no encryption and, being what encrypted
   // items look like, make the database behave as that many more items would.
   uint64_t padding = 0;
-  // Told the fraction that is done.
+  // Called with the fraction that is done.
   std::function<void(double)> progress = [](double /*fraction*/) {};
 };
 
@@ -233,11 +168,6 @@ class Driver {
   // `server_size` is the number of items at Setup, or a bound on all that a stored server had.
   virtual std::unique_ptr<PsiClient> NewClient(const Protocol& protocol,
                                                uint64_t server_size) const = 0;
-
-  virtual std::unique_ptr<SecondServer> NewSecondServer(const Protocol& /*protocol*/,
-                                                        uint64_t /*server_size*/) const {
-    return nullptr;
-  }
 
   virtual RunCost ExpectedCost(const Protocol& protocol, const Workload& workload) const = 0;
 

@@ -180,7 +180,9 @@ void Protocol::CheckCombination() const {
   if (options_.adds_filters && !oprf_) {
     throw UsageError("psi.update_method=additional needs an OPRF whose filter the server builds");
   }
-  if (options_.batches > 1 && !options_.adds_filters) Require("psi.update_batches", "two-servers");
+  if (options_.batches > 1 && !options_.adds_filters && !(lookup_ && lookup_->uses_edits())) {
+    Require("psi.update_batches", "two-servers");
+  }
   if (options_.regions.is_split()) Require("psi.regions", "regions");
   if (options_.query_limit > 0 && Offers("public-prf")) {
     throw UsageError("psi.query_limit cannot hold a client of " + parts_.at("oprf")->name +

@@ -2,21 +2,23 @@
 #include <fstream>
 #include <set>
 
-#include "psi/cache.h"
-#include "psi/set_file.h"
 #include "testing/support.h"
 #include "testing/temporary_folder.h"
+#include "workload/database_cache.h"
+#include "workload/set_file.h"
+#include "workload/synthetic_sets.h"
 
 namespace upsi {
 namespace {
 
 namespace fs = std::filesystem;
 
-std::vector<size_t> Intersect(const Protocol& protocol, const Database& database,
-                              uint64_t server_size, const std::vector<Block>& items) {
+std::vector<size_t> Intersect(const Protocol& protocol, Database& database, uint64_t server_size,
+                              const std::vector<Block>& items) {
   std::vector<size_t> matches;
   test::RunHonestly(
       [&](const Session& session) {
+        database.Preprocess(session.meter, 1);
         const auto server = database.NewServer();
         server->Base(session, items.size());
         server->Setup(session);

@@ -1,7 +1,7 @@
 #include <set>
 
-#include "lookup/puncturable_set.h"
-#include "psi/pir_psi_query.h"
+#include "drivers/pir_psi_query.h"
+#include "pir/puncturable_set.h"
 #include "testing/census.h"
 #include "testing/three_parties.h"
 
@@ -253,8 +253,7 @@ void FollowARandomHistory(const std::string& lookup, Values settings, bool erase
     }
     items.insert(items.end(), change.inserted.begin(), change.inserted.end());
     change.result = DistinctItems(items);
-    Meter meter;
-    run.database->Apply(change, meter, 1);
+    run.Apply(change);
     run.Mirror();
     if (step % 3 == 0) continue;
     ExpectNoErrors(run.Update());
@@ -287,15 +286,18 @@ TEST(Pir, AsksAllAdditionalFiltersThatItHasNotAskedYet) {
   const std::vector<Block> values = run.protocol.oprf().PlainValues(run.database->Key(), items);
   const auto after_adding = [&](const std::vector<size_t>& some) {
     for (const size_t i : some) {
-      Meter meter;
-      run.database->Apply({.inserted = {items[i]}, .erased = {}}, meter, 1);
+      run.Apply({.inserted = {items[i]}, .erased = {}});
       run.Mirror();
     }
     ExpectNoErrors(run.Update());
-    ExpectNoErrors(
-        test::RunThree([&](const Session& s) { run.first->FindAdded(s); },
-                       [&](const Session& s) { run.second->FindAdded(s); },
-                       [&](const Session& s) { run.found = run.client->FindAdded(s, values); }));
+    ExpectNoErrors(test::RunThree(
+        [&](const Session& s) { AsInterface<UpdatableServer>(*run.first).FindAdded(s); },
+        [&](const Session& s) { run.second->FindAdded(s); },
+        [&](const Session& s) {
+          run.found = AsInterface<UpdatableClient>(*run.client)
+                          .FindAdded(s, values)
+                          .value_or(std::vector<bool>());
+        }));
     return run.found;
   };
   EXPECT_THAT(after_adding({0, 1}), ::testing::ElementsAre(true, true, false));
@@ -305,8 +307,7 @@ TEST(Pir, AsksAllAdditionalFiltersThatItHasNotAskedYet) {
 TEST(Pir, ASecondServerThatMissedAnUpdateIsNoticed) {
   const SyntheticSets sets = {1, 500, 40};
   TwoServers run(Over("checklist", {{"psi.updates", uint64_t{9}}}), sets);
-  Meter meter;
-  run.database->Apply(SyntheticChange(sets, sets.Server(), 9, 0), meter, 1);
+  run.Apply(SyntheticChange(sets, sets.Server(), 9, 0));
   ExpectNoErrors(run.Update());
   EXPECT_THAT(run.Query(sets.Client()).client_error, HasSubstr("the second server has version 0"));
 }

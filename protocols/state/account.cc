@@ -11,7 +11,7 @@ namespace {
 
 struct Seal {
   FileStamp stamp;
-  Standing standing;
+  AccountState state;
 
   friend bool operator==(const Seal&, const Seal&) = default;
 };
@@ -29,59 +29,59 @@ Account::Account(const StateFolder& folder, const std::string& prefix)
     if (stored_.capacity > PhaseOptions::kMostItems)
       throw ProtocolError("no base phase is that large");
   });
-  standing_ = stored_;
+  state_ = stored_;
 }
 
-void Account::Restore(Name database, Precomputation& precomputation) {
+void Account::Restore(RandomId database, Precomputation& precomputation) {
   Seal seal;
   folder_.Read(seal_file_, [&](Channel& file) { file.Receive(seal); });
   const bool is_sealed = seal == Seal{folder_.StampOf(account_file_), stored_};
   if (is_sealed) sealed_ = stored_;
   folder_.Read(precomputation_file_, [&](Channel& file) {
-    Name base = kNone;
+    RandomId base = kNoId;
     file.Receive(base);
-    if (!is_sealed || base != standing_.base || database != standing_.database) return;
-    precomputation.Restore(file, standing_.capacity, standing_.spent);
+    if (!is_sealed || base != state_.base || database != state_.database) return;
+    precomputation.Restore(file, state_.capacity, state_.spent);
     stored_base_ = base;
   });
-  if (stored_base_ == kNone) NoteBasePhase(kNone, 0);
-  standing_.database = database;
+  if (stored_base_ == kNoId) NoteBasePhase(kNoId, 0);
+  state_.database = database;
 }
 
-void Account::NoteBasePhase(Name base, uint64_t capacity) {
-  standing_.base = base;
-  standing_.capacity = capacity;
-  standing_.spent = 0;
+void Account::NoteBasePhase(RandomId base, uint64_t capacity) {
+  state_.base = base;
+  state_.capacity = capacity;
+  state_.spent = 0;
 }
 
-void Account::NoteServer(Name database, uint64_t queries) {
-  standing_.database = database;
-  standing_.queries = queries;
+void Account::NoteServer(RandomId database, uint64_t queries) {
+  state_.database = database;
+  state_.queries = queries;
 }
 
 void Account::Spend(size_t count) {
-  if (count > standing_.left()) {
+  if (count > state_.left()) {
     throw ProtocolError("a request for " + std::to_string(count) + " items, where " +
-                        std::to_string(standing_.left()) + " are left of the base phase");
+                        std::to_string(state_.left()) + " are left of the base phase");
   }
-  standing_.spent += count;
-  standing_.queries += count;
-  WriteStanding();
+  state_.spent += count;
+  state_.queries += count;
+  WriteState();
 }
 
 void Account::Store(const Precomputation& precomputation) {
-  WriteStanding();
-  if (standing_.left() == 0) {
+  WriteState();
+  if (state_.left() == 0) {
     folder_.Remove(precomputation_file_);
     folder_.Remove(seal_file_);
     return;
   }
-  if (stored_base_ != standing_.base) {
+  if (stored_base_ != state_.base) {
     folder_.Write(precomputation_file_, [&](Channel& file) {
-      file.Send(standing_.base);
+      file.Send(state_.base);
       precomputation.Save(file);
     });
-    stored_base_ = standing_.base;
+    stored_base_ = state_.base;
   }
   if (sealed_ != stored_) WriteSeal();
 }
@@ -91,10 +91,10 @@ uint64_t Account::StoredBytes() const {
          folder_.SizeOf(seal_file_);
 }
 
-void Account::WriteStanding() {
-  if (standing_ == stored_) return;
-  folder_.Write(account_file_, [&](Channel& file) { file.Send(standing_); });
-  stored_ = standing_;
+void Account::WriteState() {
+  if (state_ == stored_) return;
+  folder_.Write(account_file_, [&](Channel& file) { file.Send(state_); });
+  stored_ = state_;
 }
 
 // A file system's clock advances in ticks of up to two seconds, and a copy that is restored within

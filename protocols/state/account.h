@@ -1,5 +1,5 @@
-// What the server and a client each keep about their dealings with the other: how much was asked,
-// and the precomputation that is left.
+// What the server and a client each store about the other: how many items were evaluated, and the
+// precomputation that is left.
 #pragma once
 
 #include <string>
@@ -11,21 +11,21 @@
 
 namespace upsi {
 
-// Tells one key, base phase or edition of a set from another. It is no secret.
-using Name = uint64_t;
-inline constexpr Name kNone = 0;
-inline Name NewName() { return RandomBlock().low | 1; }
+// Identifies a key, a base phase or an edition of a set. It is not secret.
+using RandomId = uint64_t;
+inline constexpr RandomId kNoId = 0;
+inline RandomId NewRandomId() { return RandomBlock().low | 1; }
 
 // As it is stored and sent.
-struct Standing {
-  Name database = kNone;  // Of the server's key.
-  Name base = kNone;      // Of the last base phase.
-  uint64_t capacity = 0;  // Its evaluations,
-  uint64_t spent = 0;     // and how many of them are gone.
-  uint64_t queries = 0;   // The items that were ever evaluated for this client.
+struct AccountState {
+  RandomId database = kNoId;  // Of the server's key.
+  RandomId base = kNoId;      // Of the last base phase.
+  uint64_t capacity = 0;      // Its evaluations,
+  uint64_t spent = 0;         // and how many of them are gone.
+  uint64_t queries = 0;       // The items that were ever evaluated for this client.
 
   uint64_t left() const { return capacity - spent; }
-  friend bool operator==(const Standing&, const Standing&) = default;
+  friend bool operator==(const AccountState&, const AccountState&) = default;
 };
 
 // The files PREFIXaccount, which is small and written before every answer or request,
@@ -37,21 +37,21 @@ struct Standing {
 // precomputation is used only while both match.
 class Account {
  public:
-  // Reads the first of them, if it is there.
+  // Reads the account file, if it exists.
   Account(const StateFolder& folder, const std::string& prefix);
 
-  const Standing& standing() const { return standing_; }
+  const AccountState& state() const { return state_; }
 
   // Restores `precomputation`. None is left if it is of another database, if a run ended before it
   // could store it, or if the account does not match its seal.
-  void Restore(Name database, Precomputation& precomputation);
+  void Restore(RandomId database, Precomputation& precomputation);
 
-  void NoteBasePhase(Name base, uint64_t capacity);
+  void NoteBasePhase(RandomId base, uint64_t capacity);
 
   // For a client: takes over what the server says of its key and of the items that it has answered.
-  void NoteServer(Name database, uint64_t queries);
+  void NoteServer(RandomId database, uint64_t queries);
 
-  // On return the disk has it that `count` more evaluations are gone.
+  // Records on disk, before it returns, that `count` more evaluations are spent.
   void Spend(size_t count);
 
   // Writes what has changed, and removes precomputation that is used up.
@@ -60,17 +60,17 @@ class Account {
   uint64_t StoredBytes() const;
 
  private:
-  void WriteStanding();
+  void WriteState();
   void WriteSeal();
 
   const StateFolder& folder_;
   std::string account_file_;
   std::string precomputation_file_;
   std::string seal_file_;
-  Standing standing_;
-  Standing stored_;
-  Standing sealed_;
-  Name stored_base_ = kNone;
+  AccountState state_;
+  AccountState stored_;
+  AccountState sealed_;
+  RandomId stored_base_ = kNoId;
 };
 
 // A list in a state file.

@@ -52,10 +52,10 @@ Channel MessagesOf(const Descriptor& file, const std::string& path, const std::s
   return {std::move(copy), peer, /*timeout_seconds=*/0};
 }
 
-// A file's own name is part of its purpose, so that none can stand in for another.
-Purpose WithName(Purpose purpose, const std::string& name) {
-  purpose["file"] = {name};
-  return purpose;
+// A file's own name is stored with the parameters, so that no file can take the place of another.
+StoredParameters WithName(StoredParameters parameters, const std::string& name) {
+  parameters["file"] = {name};
+  return parameters;
 }
 
 Descriptor Hold(const std::string& path) {
@@ -81,8 +81,8 @@ Descriptor Hold(const std::string& path) {
 
 }  // namespace
 
-StateFolder::StateFolder(std::string path, Purpose purpose)
-    : path_(std::move(path)), purpose_(std::move(purpose)), folder_(Hold(path_)) {
+StateFolder::StateFolder(std::string path, StoredParameters parameters)
+    : path_(std::move(path)), parameters_(std::move(parameters)), folder_(Hold(path_)) {
   Remove(kUnfinished);
 }
 
@@ -111,8 +111,8 @@ void StateFolder::Write(const std::string& name, const std::function<void(Channe
   Require(file.valid(), action);
   try {
     std::string label;
-    for (const auto& [key, trait] : WithName(purpose_, name)) {
-      if (!trait.is_ignored) label += key + "=" + trait.value + "\n";
+    for (const auto& [key, parameter] : WithName(parameters_, name)) {
+      if (!parameter.is_ignored) label += key + "=" + parameter.value + "\n";
     }
     Channel messages = MessagesOf(file, path, "cannot " + action);
     messages.Send(label);
@@ -149,7 +149,7 @@ bool StateFolder::Read(const std::string& name, const std::function<void(Channel
   }
   try {
     Channel messages = MessagesOf(file, path, "the file");
-    CheckPurpose(name, messages);
+    CheckParameters(name, messages);
     read(messages);
   } catch (const ProtocolError& error) {
     throw UsageError(path + " is damaged: " + error.what());
@@ -157,14 +157,14 @@ bool StateFolder::Read(const std::string& name, const std::function<void(Channel
   return true;
 }
 
-void StateFolder::CheckPurpose(const std::string& name, Channel& file) const {
+void StateFolder::CheckParameters(const std::string& name, Channel& file) const {
   std::string label(kLongestLabel, '\0');
   label.resize(file.ReceiveUpTo(AsBytes(label)).size());
   const auto refuse = [&](const std::string& stored, const std::string& wanted) {
     throw UsageError(PathOf(name) + " was made " + stored + ", and this run has " + wanted);
   };
 
-  Purpose unseen = WithName(purpose_, name);
+  StoredParameters unseen = WithName(parameters_, name);
   std::istringstream lines(label);
   for (std::string line; std::getline(lines, line);) {
     const std::string key = line.substr(0, line.find('='));
@@ -173,8 +173,9 @@ void StateFolder::CheckPurpose(const std::string& name, Channel& file) const {
     const std::string wanted = entry ? key + "=" + entry.mapped().value : "no " + key;
     if (line != wanted) refuse("with " + line, wanted);
   }
-  for (const auto& [key, trait] : unseen) {
-    if (!trait.is_default && !trait.is_ignored) refuse("without " + key, key + "=" + trait.value);
+  for (const auto& [key, parameter] : unseen) {
+    if (!parameter.is_default && !parameter.is_ignored)
+      refuse("without " + key, key + "=" + parameter.value);
   }
 }
 

@@ -9,16 +9,16 @@
 
 namespace upsi {
 
-// What the files of a folder are made for, such as {"filter.tag_bits", {"32", true}}. A file must
-// agree in each entry. It may lack those that are at their defaults, so that a part can gain a
-// parameter and its files stay good. An ignored entry is not written, and may have any value in a
-// file from a version that wrote it.
-struct Trait {
+// The parts and parameters under which a folder's files were written, such as {"filter.tag_bits",
+// {"32", true}}. A file must agree in each entry. It may lack those that are at their defaults, so
+// that a part can gain a parameter and its files stay valid. An ignored entry is not written, and
+// may have any value in a file from a version that wrote it.
+struct StoredParameter {
   std::string value;
   bool is_default = false;
   bool is_ignored = false;
 };
-using Purpose = std::map<std::string, Trait>;
+using StoredParameters = std::map<std::string, StoredParameter>;
 
 // Which file has a name, and when that file last changed. The kernel sets all of it, so a copy
 // cannot have the stamp of its original, even one that is written over the original.
@@ -38,7 +38,7 @@ class StateFolder {
 
   // Makes the folder if need be, closed to other users, and holds it until destruction or the end
   // of the process. Throws BusyError if it is held already, and UsageError if it cannot be used.
-  StateFolder(std::string path, Purpose purpose);
+  StateFolder(std::string path, StoredParameters parameters);
 
   const std::string& path() const { return path_; }
 
@@ -48,7 +48,7 @@ class StateFolder {
 
   // Returns false if there is no such file. Otherwise `read` gets its messages, once their checksum
   // has proved right. Throws UsageError, which names the file, if it is damaged, of another format
-  // or purpose, or if `read` throws ProtocolError.
+  // or parameters, or if `read` throws ProtocolError.
   bool Read(const std::string& name, const std::function<void(Channel&)>& read) const;
 
   void Remove(const std::string& name) const;
@@ -63,10 +63,10 @@ class StateFolder {
   std::string PathOf(const std::string& name) const { return path_ + "/" + name; }
   Descriptor Open(const std::string& name, int flags) const;
   void RefuseForeign(const std::string& name) const;
-  void CheckPurpose(const std::string& name, Channel& file) const;
+  void CheckParameters(const std::string& name, Channel& file) const;
 
   std::string path_;
-  Purpose purpose_;
+  StoredParameters parameters_;
   Descriptor folder_;
 };
 

@@ -1,4 +1,4 @@
-// How parties with stored state find out where they stand. It opens their base phase.
+// The messages in which parties compare their stored state. They open the base phase.
 //
 //   client                     server
 //     Greeting   ---------->
@@ -10,14 +10,14 @@
 namespace upsi {
 
 struct Greeting {
-  Standing standing;     // All zero from a client without state.
-  Name edition = kNone;  // Of the server's set, as the client's filter has it, if it has one.
-  uint64_t wanted = 0;   // The items whose values it lacks.
+  AccountState state;        // All zero from a client without state.
+  RandomId edition = kNoId;  // Of the server's set, as the client's filter has it, if it has one.
+  uint64_t wanted = 0;       // The items whose values it lacks.
 };
 
-enum class Verdict : uint64_t {
+enum class Decision : uint64_t {
   kResume,         // Both hold the same precomputation, and it is enough.
-  kNewBasePhase,   // For the capacity, and under the name, that the reply gives.
+  kNewBasePhase,   // For the capacity, and under the id, that the reply gives.
   kOtherDatabase,  // The client's state comes from another key.
   kOutdated,       // The client has gone back to an earlier state.
   kOverQuota,
@@ -27,14 +27,14 @@ enum class Verdict : uint64_t {
 };
 
 struct Reply {
-  Verdict verdict = Verdict::kResume;
-  Standing standing;
-  Name edition = kNone;
+  Decision decision = Decision::kResume;
+  AccountState state;
+  RandomId edition = kNoId;
   uint64_t query_limit = 0;
 };
 
-inline bool IsRefusal(Verdict verdict) {
-  return verdict != Verdict::kResume && verdict != Verdict::kNewBasePhase;
+inline bool IsRefusal(Decision decision) {
+  return decision != Decision::kResume && decision != Decision::kNewBasePhase;
 }
 
 }  // namespace upsi

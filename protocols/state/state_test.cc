@@ -6,11 +6,12 @@
 #include <sstream>
 
 #include "core/sha256.h"
-#include "state/purpose.h"
 #include "state/stored_client.h"
+#include "state/stored_parameters.h"
 #include "state/stored_server.h"
 #include "testing/support.h"
 #include "testing/temporary_folder.h"
+#include "workload/synthetic_sets.h"
 
 namespace upsi {
 namespace {
@@ -129,7 +130,9 @@ TEST(StateFolder, NamesTheFileThatItHasNoRoomFor) {
 
 TEST(StateFolder, TakesANewParameterOnlyAtItsDefault) {
   const test::TemporaryFolder scratch;
-  const auto with = [&](const Purpose& purpose) { return StateFolder(scratch / "state", purpose); };
+  const auto with = [&](const StoredParameters& parameters) {
+    return StateFolder(scratch / "state", parameters);
+  };
   WriteNumber(with({{"a", {"1"}}}), 7);
   EXPECT_EQ(ReadNumber(with({{"a", {"1"}}, {"b", {"2", true}}})), 7);
   EXPECT_ERROR(ReadNumber(with({{"a", {"1"}}, {"b", {"3"}}})), UsageError, "made without b");
@@ -142,7 +145,7 @@ TEST(Account, RefusesCountsThatNoFileCanHold) {
   const test::TemporaryFolder scratch;
   const StateFolder folder(scratch / "state", {});
   folder.Write("account",
-               [](Channel& file) { file.Send(Standing{.capacity = uint64_t{1} << 60}); });
+               [](Channel& file) { file.Send(AccountState{.capacity = uint64_t{1} << 60}); });
   EXPECT_ERROR(Account(folder, ""), UsageError, "no base phase is that large");
   WriteNumber(folder, uint64_t{1} << 60);
   EXPECT_ERROR(folder.Read("number", ReadBlocks), UsageError, "is cut short");
@@ -161,7 +164,8 @@ class StoredParties : public ::testing::Test {
           server.Base(session, items_.size());
           server.Setup(session);
           server.Update(session);
-          server.Online(session);
+          server.Evaluate(session);
+          server.server().Find(session);
           session.channel.Flush();
           server.Store();
         },
@@ -176,7 +180,8 @@ class StoredParties : public ::testing::Test {
       client.Base(session);
       client.Setup(session);
       client.Update(session);
-      EXPECT_EQ(client.Online(session).found, std::vector<bool>(count, true));
+      EXPECT_EQ(client.client().Find(session, client.Evaluate(session)),
+                std::vector<bool>(count, true));
       client.Store();
       facts_ = session.meter.facts;
     };
@@ -188,9 +193,9 @@ class StoredParties : public ::testing::Test {
     EXPECT_EQ(outcome.server_error + outcome.client_error, "");
   }
 
-  Standing ServersStanding() const {
-    const StateFolder folder(server_path_, PurposeOf(protocol_));
-    return Account(folder, "alice.").standing();
+  AccountState ServerAccount() const {
+    const StateFolder folder(server_path_, StoredParametersOf(protocol_));
+    return Account(folder, "alice.").state();
   }
 
   // Spoils the byte at `offset` behind the server's reply and the length of its next message.
@@ -231,12 +236,12 @@ TEST_F(StoredParties, ServerHasMarkedEvaluationsAsSpentWhenItsAnswerStarts) {
   EXPECT_NE(Visit(5, {.to_client = cut_answer}).client_error, "");
   EXPECT_NE(at_answer, before);
   EXPECT_EQ(Contents(account), at_answer);
-  EXPECT_EQ(ServersStanding().spent, 5);
+  EXPECT_EQ(ServerAccount().spent, 5);
 
   // The lost answer's evaluations are not used again, and one alone is left.
   VisitHonestly(5);
   EXPECT_EQ(facts_["base_phases"], 1);
-  EXPECT_EQ(ServersStanding().queries, 8);
+  EXPECT_EQ(ServerAccount().queries, 8);
 }
 
 TEST_F(StoredParties, ClientWhoseRequestWasLostGetsANewBasePhase) {
@@ -247,7 +252,7 @@ TEST_F(StoredParties, ClientWhoseRequestWasLostGetsANewBasePhase) {
   EXPECT_NE(Visit(3, {.to_server = cut_request}).client_error, "");
   VisitHonestly(3);
   EXPECT_EQ(facts_["base_phases"], 1);
-  EXPECT_EQ(ServersStanding().queries, 3);
+  EXPECT_EQ(ServerAccount().queries, 3);
 }
 
 TEST_F(StoredParties, QuotaHoldsAClientThatAnnouncesLessThanItAsks) {
@@ -255,23 +260,23 @@ TEST_F(StoredParties, QuotaHoldsAClientThatAnnouncesLessThanItAsks) {
   const test::Outcome outcome = Serve([&](const Session& session) {
     const auto client = protocol_.driver().NewClient(protocol_, server_size_);
     Reply reply;
-    session.channel.Send(Greeting{.standing = {}, .wanted = 1});
+    session.channel.Send(Greeting{.state = {}, .wanted = 1});
     session.channel.Receive(reply);
-    client->Base(session, reply.standing.capacity);
+    client->Base(session, reply.state.capacity);
     client->Setup(session);
     client->Evaluate(session, std::span(items_).last(3));
   });
   EXPECT_THAT(outcome.server_error, HasSubstr("asks for 3 items, but has 2 left"));
   EXPECT_THAT(outcome.client_error, HasSubstr("closed the connection"));
-  EXPECT_EQ(ServersStanding().queries, 6);
+  EXPECT_EQ(ServerAccount().queries, 6);
 }
 
 TEST_F(StoredParties, ClientIsBarredAfterTooManyFailedBasePhases) {
   const auto break_off = [](const Session& session) {
     Reply reply;
-    session.channel.Send(Greeting{.standing = {}, .wanted = 1});
+    session.channel.Send(Greeting{.state = {}, .wanted = 1});
     session.channel.Receive(reply);
-    EXPECT_EQ(reply.verdict, Verdict::kNewBasePhase);
+    EXPECT_EQ(reply.decision, Decision::kNewBasePhase);
   };
   for (uint64_t n = 1; n < StoredServer::kMostFailures; ++n) Serve(break_off);
   VisitHonestly(1);  // A success wipes out no failure.
@@ -304,13 +309,13 @@ TEST_F(StoredParties, InvalidElementChangesOnlyTheAccountAndCostsABasePhase) {
   EXPECT_EQ(after, before);
   VisitHonestly(3);
   EXPECT_EQ(facts_["base_phases"], 1);
-  EXPECT_EQ(ServersStanding().queries, 4);
+  EXPECT_EQ(ServerAccount().queries, 4);
 }
 
 // A dishonest client claims whatever the server's restored account says.
 TEST_F(StoredParties, ServerWithARestoredAccountDoesNotResume) {
   VisitHonestly(2);
-  const Standing earlier = ServersStanding();
+  const AccountState earlier = ServerAccount();
   const std::string account = server_path_ + "/alice.account", seal = server_path_ + "/alice.seal";
   const std::string old_account = Contents(account), old_seal = Contents(seal);
   VisitHonestly(3);
@@ -319,11 +324,11 @@ TEST_F(StoredParties, ServerWithARestoredAccountDoesNotResume) {
   std::ofstream(seal) << old_seal;
   Reply reply;
   Serve([&](const Session& session) {
-    session.channel.Send(Greeting{.standing = earlier, .wanted = 1});
+    session.channel.Send(Greeting{.state = earlier, .wanted = 1});
     session.channel.Receive(reply);
   });
-  EXPECT_EQ(reply.verdict, Verdict::kNewBasePhase);
-  EXPECT_NE(reply.standing.base, earlier.base);
+  EXPECT_EQ(reply.decision, Decision::kNewBasePhase);
+  EXPECT_NE(reply.state.base, earlier.base);
 }
 
 TEST_F(StoredParties, CaveatsSayWhatStateReveals) {

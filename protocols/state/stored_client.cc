@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "core/sha256.h"
-#include "psi/quota.h"
-#include "state/purpose.h"
+#include "state/quota.h"
+#include "state/stored_parameters.h"
 
 namespace upsi {
 namespace {
@@ -23,16 +23,16 @@ std::string ReceiveServersFile(Channel& server, const std::filesystem::path& own
 std::string Reason(Channel& server, const Greeting& greeting, const Reply& reply,
                    const std::string& path) {
   const std::string advice = ". Remove " + path + " to start afresh";
-  switch (reply.verdict) {
-    case Verdict::kOtherDatabase:
+  switch (reply.decision) {
+    case Decision::kOtherDatabase:
       return "its state belongs to a database with another key" + advice;
-    case Verdict::kOutdated:
+    case Decision::kOutdated:
       return "its state is an old copy, whose precomputation is spent: it knows of " +
-             std::to_string(greeting.standing.queries) + " queries, and the server has answered " +
-             std::to_string(reply.standing.queries) + advice;
-    case Verdict::kOverQuota:
-      return OverQuota(reply.standing.queries, greeting.wanted, reply.query_limit);
-    case Verdict::kBarred:
+             std::to_string(greeting.state.queries) + " queries, and the server has answered " +
+             std::to_string(reply.state.queries) + advice;
+    case Decision::kOverQuota:
+      return OverQuota(reply.state.queries, greeting.wanted, reply.query_limit);
+    case Decision::kBarred:
       return "the server has barred it, since too many of its base phases failed. Remove " +
              ReceiveServersFile(server, path) + " to let it try again";
     default:
@@ -45,17 +45,18 @@ std::string Reason(Channel& server, const Greeting& greeting, const Reply& reply
 StoredClient::StoredClient(const Protocol& protocol, const std::string& path, uint64_t server_size,
                            std::vector<Block> items)
     : protocol_(protocol),
-      folder_(path, PurposeOf(protocol)),
+      folder_(path, StoredParametersOf(protocol)),
       client_(protocol.driver().NewClient(protocol, server_size)),
+      storable_(AsInterface<StorableClient>(*client_)),
       account_(folder_, ""),
       items_(std::move(items)) {
-  account_.Restore(account_.standing().database, client_->precomputation());
+  account_.Restore(account_.state().database, storable_.precomputation());
   Read(kFilterFile, [&](Channel& file) {
     Regions::Mask chosen = 0;
     file.Receive(chosen);
     if (chosen != protocol.options().regions.chosen()) return;
     file.Receive(stored_edition_);
-    client_->Restore(file);
+    storable_.Restore(file);
   });
   Read(kValuesFile, [&](Channel& file) {
     Digest key_digest;
@@ -73,9 +74,9 @@ StoredClient::StoredClient(const Protocol& protocol, const std::string& path, ui
 
 void StoredClient::Read(const std::string& name, const std::function<void(Channel&)>& read) {
   folder_.Read(name, [&](Channel& file) {
-    Name database = kNone;
+    RandomId database = kNoId;
     file.Receive(database);
-    if (database != account_.standing().database) {
+    if (database != account_.state().database) {
       throw UsageError(folder_.path() + "/" + name +
                        " does not belong to the account beside it, or that is missing");
     }
@@ -86,32 +87,33 @@ void StoredClient::Read(const std::string& name, const std::function<void(Channe
 Digest StoredClient::KeyDigest() const { return Sha256().Add(client_->Witness()).Finish(); }
 
 void StoredClient::Base(const Session& session) {
-  const Greeting greeting = {account_.standing(), stored_edition_, new_items_.size()};
+  const Greeting greeting = {account_.state(), stored_edition_, new_items_.size()};
   Reply reply;
   session.channel.Send(greeting);
   session.channel.Receive(reply);
-  if (IsRefusal(reply.verdict))
+  if (IsRefusal(reply.decision))
     throw ProtocolError(Reason(session.channel, greeting, reply, folder_.path()));
   edition_ = reply.edition;
-  account_.NoteServer(reply.standing.database, reply.standing.queries);
-  const bool is_new = reply.verdict == Verdict::kNewBasePhase;
+  account_.NoteServer(reply.state.database, reply.state.queries);
+  const bool is_new = reply.decision == Decision::kNewBasePhase;
   session.meter.facts["base_phases"] = is_new ? 1 : 0;
   if (!is_new) return;
   const uint64_t capacity = protocol_.options().Capacity(new_items_.size());
-  account_.NoteBasePhase(reply.standing.base, capacity);
+  account_.NoteBasePhase(reply.state.base, capacity);
   client_->Base(session, capacity);
 }
 
 void StoredClient::Setup(const Session& session) {
-  if (stored_edition_ == kNone) client_->Setup(session);
+  if (stored_edition_ == kNoId) client_->Setup(session);
 }
 
 void StoredClient::Update(const Session& session) {
-  if (stored_edition_ != kNone && stored_edition_ != edition_) client_->Update(session);
+  if (stored_edition_ != kNoId && stored_edition_ != edition_)
+    AsInterface<UpdatableClient>(*client_).Update(session);
 }
 
-Findings StoredClient::Online(const Session& session) {
-  client_->precomputation().BeforeSpending([this, &meter = session.meter](size_t count) {
+std::vector<Block> StoredClient::Evaluate(const Session& session) {
+  storable_.precomputation().BeforeSpending([this, &meter = session.meter](size_t count) {
     const ScopedTimer timer(meter, "store");
     account_.Spend(count);
   });
@@ -120,23 +122,23 @@ Findings StoredClient::Online(const Session& session) {
     for (size_t i = 0; i < values.size(); ++i) values_[new_items_[i]] = values[i];
   }
   session.meter.facts["evaluated_items"] = new_items_.size();
-  session.meter.facts["precomputed_left"] = account_.standing().left();
+  session.meter.facts["precomputed_left"] = account_.state().left();
 
-  Findings findings;
-  for (const Block item : items_) findings.values.push_back(values_.at(item));
-  findings.found = client_->Find(session, findings.values);
-  return findings;
+  std::vector<Block> values;
+  values.reserve(items_.size());
+  for (const Block item : items_) values.push_back(values_.at(item));
+  return values;
 }
 
 void StoredClient::Store() {
-  account_.Store(client_->precomputation());
-  const Name database = account_.standing().database;
+  account_.Store(storable_.precomputation());
+  const RandomId database = account_.state().database;
   if (stored_edition_ != edition_) {
     folder_.Write(kFilterFile, [&](Channel& file) {
       file.Send(database);
       file.Send(protocol_.options().regions.chosen());
       file.Send(edition_);
-      client_->Save(file);
+      storable_.Save(file);
     });
   }
   if (new_items_.empty()) return;

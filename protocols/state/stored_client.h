@@ -1,5 +1,5 @@
 // A client that outlives its process, as in Senker, §5.6: it keeps the filter, the values of its
-// items and the precomputation that is left. Its calls come in the order in which they stand here.
+// items and the precomputation that is left. Call its functions in the order of their declarations.
 // After an exception, drop the object. The protocol must outlive it.
 //
 // Before Store, the one thing that it writes is which evaluations it is about to spend: using them
@@ -11,6 +11,7 @@
 #include <string>
 #include <vector>
 
+#include "psi/optional_interfaces.h"
 #include "psi/protocol.h"
 #include "state/greeting.h"
 
@@ -26,27 +27,30 @@ class StoredClient {
   void Base(const Session& session);
   void Setup(const Session& session);
   void Update(const Session& session);
-  Findings Online(const Session& session);
+
+  // The value of each item. Only the new items are evaluated. Look the values up with client().
+  std::vector<Block> Evaluate(const Session& session);
 
   void Store();
 
-  const PsiClient& client() const { return *client_; }
+  PsiClient& client() { return *client_; }
   uint64_t StoredBytes() const;
 
  private:
-  // Reads a file that begins with the name of its database.
+  // Reads a file that begins with the id of its database.
   void Read(const std::string& name, const std::function<void(Channel&)>& read);
   Digest KeyDigest() const;
 
   const Protocol& protocol_;
   StateFolder folder_;
   std::unique_ptr<PsiClient> client_;
+  StorableClient& storable_;  // The same object.
   Account account_;
   std::vector<Block> items_;
   std::map<Block, Block> values_;  // Of every item that it ever asked for.
   std::vector<Block> new_items_;
-  Name stored_edition_ = kNone;
-  Name edition_ = kNone;
+  RandomId stored_edition_ = kNoId;
+  RandomId edition_ = kNoId;
 };
 
 }  // namespace upsi

@@ -4,8 +4,8 @@
 #include <filesystem>
 
 #include "core/random.h"
-#include "psi/quota.h"
-#include "state/purpose.h"
+#include "state/quota.h"
+#include "state/stored_parameters.h"
 
 namespace upsi {
 namespace {
@@ -33,22 +33,22 @@ std::vector<Block> Without(const std::vector<Block>& these, const std::vector<Bl
 StoredServer::StoredServer(const Protocol& protocol, const std::string& path,
                            const std::string& client_name)
     : protocol_(protocol),
-      folder_(path, PurposeOf(protocol)),
+      folder_(path, StoredParametersOf(protocol)),
       account_(folder_, client_name + "."),
       failures_file_(client_name + ".failures") {
   folder_.Read(failures_file_, [&](Channel& file) { file.Receive(failures_); });
   folder_.Read(kDatabaseFile, [&](Channel& file) {
-    file.Receive(name_);
+    file.Receive(database_id_);
     file.Receive(edition_);
     items_ = ReadBlocks(file);
     database_ = protocol_.driver().Load(protocol_, file);
   });
-  if (database_) Welcome();
+  if (database_) LoadAccount();
 }
 
-void StoredServer::Welcome() {
+void StoredServer::LoadAccount() {
   server_ = database_->NewServer();
-  account_.Restore(name_, server_->precomputation());
+  account_.Restore(database_id_, precomputation());
 }
 
 void StoredServer::ServerSetup(const std::shared_ptr<const ItemSet>& items, Meter& meter,
@@ -63,39 +63,39 @@ void StoredServer::ServerSetup(const std::shared_ptr<const ItemSet>& items, Mete
   meter.facts["inserted"] = database_ ? change.inserted.size() : sorted.size();
   meter.facts["deleted"] = change.erased.size();
   if (!database_) {
-    name_ = NewName();
+    database_id_ = NewRandomId();
     database_ = protocol_.driver().Encrypt(protocol_, *items, meter, options);
-    Welcome();
+    LoadAccount();
   } else if (sorted != items_) {
-    database_->Apply(change, meter, options.threads);
+    AsInterface<UpdatableDatabase>(*database_).Apply(change, meter, options.threads);
   } else {
     return;
   }
   items_ = std::move(sorted);
-  edition_ = NewName();
+  edition_ = NewRandomId();
   const ScopedTimer timer(meter, "store");
   folder_.Write(kDatabaseFile, [&](Channel& file) {
-    file.Send(name_);
+    file.Send(database_id_);
     file.Send(edition_);
     WriteBlocks(file, items_);
     database_->Save(file);
   });
 }
 
-Verdict StoredServer::Judge() const {
-  const Standing &ours = account_.standing(), &theirs = greeting_.standing;
+Decision StoredServer::Decide() const {
+  const AccountState &ours = account_.state(), &theirs = greeting_.state;
   const PhaseOptions& options = protocol_.options();
-  if (failures_ >= kMostFailures) return Verdict::kBarred;
-  if (theirs.database != kNone) {
-    if (theirs.database != name_) return Verdict::kOtherDatabase;
+  if (failures_ >= kMostFailures) return Decision::kBarred;
+  if (theirs.database != kNoId) {
+    if (theirs.database != database_id_) return Decision::kOtherDatabase;
     // A client marks its items before the server does, so no crash leaves it behind.
-    if (theirs.queries < ours.queries) return Verdict::kOutdated;
+    if (theirs.queries < ours.queries) return Decision::kOutdated;
   }
-  if (!FitsQuota(ours.queries, greeting_.wanted, options.query_limit)) return Verdict::kOverQuota;
+  if (!FitsQuota(ours.queries, greeting_.wanted, options.query_limit)) return Decision::kOverQuota;
   const bool in_step = theirs.base == ours.base && theirs.spent == ours.spent;
   const uint64_t left = in_step ? ours.left() : 0;
-  if (greeting_.wanted > left) return Verdict::kNewBasePhase;
-  return left == 0 && options.precomputed > 0 ? Verdict::kNewBasePhase : Verdict::kResume;
+  if (greeting_.wanted > left) return Decision::kNewBasePhase;
+  return left == 0 && options.precomputed > 0 ? Decision::kNewBasePhase : Decision::kResume;
 }
 
 void StoredServer::Base(const Session& session, uint64_t client_size) {
@@ -104,27 +104,28 @@ void StoredServer::Base(const Session& session, uint64_t client_size) {
     throw ProtocolError("the client asks for more items than its set has");
   }
   const PhaseOptions& options = protocol_.options();
-  const Verdict verdict = Judge();
-  if (verdict == Verdict::kNewBasePhase) {
-    account_.NoteBasePhase(NewName(), options.Capacity(greeting_.wanted));
+  const Decision decision = Decide();
+  if (decision == Decision::kNewBasePhase) {
+    account_.NoteBasePhase(NewRandomId(), options.Capacity(greeting_.wanted));
   }
-  const Reply reply = {verdict, account_.standing(), edition_, options.query_limit};
+  const Reply reply = {decision, account_.state(), edition_, options.query_limit};
   session.channel.Send(reply);
-  if (verdict == Verdict::kBarred) {
+  if (decision == Decision::kBarred) {
     const std::filesystem::path file =
         std::filesystem::path(folder_.path()).filename() / failures_file_;
     session.channel.Send(file.native());
   }
   session.channel.Flush();
-  if (IsRefusal(verdict)) throw ProtocolError("it refused the client, and told it why");
-  if (verdict == Verdict::kNewBasePhase) RunBasePhase(session);
+  if (IsRefusal(decision))
+    throw ProtocolError("the server refused the client, and sent it the reason");
+  if (decision == Decision::kNewBasePhase) RunBasePhase(session);
 }
 
 // It counts as failed until it has ended, so that no crash hides a failure.
 void StoredServer::RunBasePhase(const Session& session) {
   const bool has_ot = protocol_.ot() != nullptr;
   if (has_ot) WriteFailures(failures_ + 1);
-  server_->Base(session, account_.standing().capacity);
+  server_->Base(session, account_.state().capacity);
   session.channel.Flush();
   if (has_ot) WriteFailures(failures_);
 }
@@ -138,26 +139,26 @@ void StoredServer::WriteFailures(uint64_t count) const {
 }
 
 void StoredServer::Setup(const Session& session) {
-  if (greeting_.edition == kNone) server_->Setup(session);
+  if (greeting_.edition == kNoId) server_->Setup(session);
 }
 
 void StoredServer::Update(const Session& session) {
-  if (greeting_.edition != kNone && greeting_.edition != edition_) server_->Update(session);
+  if (greeting_.edition != kNoId && greeting_.edition != edition_)
+    AsInterface<UpdatableServer>(*server_).Update(session);
 }
 
-void StoredServer::Online(const Session& session) {
-  // The greeting only spares an honest client a base phase in vain. This is what holds any client.
-  server_->precomputation().BeforeSpending([this, &meter = session.meter](size_t count) {
-    CheckQuota(account_.standing().queries, count, protocol_.options().query_limit);
+void StoredServer::Evaluate(const Session& session) {
+  // This check enforces the quota. The one in Decide only saves an honest client a base phase.
+  precomputation().BeforeSpending([this, &meter = session.meter](size_t count) {
+    CheckQuota(account_.state().queries, count, protocol_.options().query_limit);
     const ScopedTimer timer(meter, "store");
     account_.Spend(count);
   });
   if (greeting_.wanted > 0) server_->Evaluate(session);
-  server_->Find(session);
-  session.meter.facts["queries"] = account_.standing().queries;
+  session.meter.facts["queries"] = account_.state().queries;
 }
 
-void StoredServer::Store() { account_.Store(server_->precomputation()); }
+void StoredServer::Store() { account_.Store(precomputation()); }
 
 uint64_t StoredServer::StoredBytes() const {
   return folder_.SizeOf(kDatabaseFile) + folder_.SizeOf(failures_file_) + account_.StoredBytes();

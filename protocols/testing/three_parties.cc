@@ -37,23 +37,35 @@ TwoServers::TwoServers(const Choice& choice, const SyntheticSets& sets) : protoc
   protocol.LoadConstants();
   Meter meter;
   database = protocol.driver().Encrypt(protocol, *sets.Server(), meter, {});
+  database->Preprocess(meter, 1);
   first = database->NewServer();
-  second = protocol.driver().NewSecondServer(protocol, sets.server_size);
+  second = AsInterface<const TwoServerDriver>(protocol.driver())
+               .NewSecondServer(protocol, sets.server_size);
   client = protocol.driver().NewClient(protocol, sets.server_size);
   Mirror();
   RunHonestly([&](const Session& session) { first->Setup(session); },
               [&](const Session& session) { client->Setup(session); });
 }
 
+void TwoServers::Apply(const SetChange& change) {
+  Meter meter;
+  AsInterface<UpdatableDatabase>(*database).Apply(change, meter, 1);
+  database->Preprocess(meter, 1);
+}
+
 void TwoServers::Mirror() {
-  RunHonestly([&](const Session& session) { database->Mirror(session.channel); },
-              [&](const Session& session) { second->Follow(session.channel); });
+  RunHonestly(
+      [&](const Session& session) {
+        AsInterface<MirroredDatabase>(*database).Mirror(session.channel);
+      },
+      [&](const Session& session) { second->Follow(session.channel); });
 }
 
 ThreeOutcomes TwoServers::Update() {
-  return RunThree([&](const Session& session) { first->Update(session); },
-                  [](const Session& /*session*/) {},
-                  [&](const Session& session) { client->Update(session); });
+  return RunThree(
+      [&](const Session& session) { AsInterface<UpdatableServer>(*first).Update(session); },
+      [](const Session& /*session*/) {},
+      [&](const Session& session) { AsInterface<UpdatableClient>(*client).Update(session); });
 }
 
 ThreeOutcomes TwoServers::Query(std::span<const Block> items,

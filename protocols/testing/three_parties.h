@@ -4,8 +4,10 @@
 #include <memory>
 #include <vector>
 
+#include "psi/optional_interfaces.h"
 #include "psi/protocol.h"
 #include "testing/support.h"
+#include "workload/synthetic_sets.h"
 
 namespace upsi::test {
 
@@ -25,6 +27,7 @@ class TwoServers {
  public:
   TwoServers(const Choice& choice, const SyntheticSets& sets);
 
+  void Apply(const SetChange& change);
   void Mirror();
   ThreeOutcomes Update();
 
@@ -34,7 +37,7 @@ class TwoServers {
   Protocol protocol;
   std::unique_ptr<Database> database;
   std::unique_ptr<PsiServer> first;
-  std::unique_ptr<SecondServer> second;
+  std::unique_ptr<SecondPsiServer> second;
   std::unique_ptr<PsiClient> client;
   std::vector<bool> found;
 };
