@@ -85,8 +85,10 @@ class BucketLookup : public Lookup {
   virtual std::unique_ptr<TableReader> NewTableReader(const Session& session,
                                                       CuckooShape shape) const = 0;
 
-  // A client with hints is sent the edits that keep them right. Any other gets a new setup.
   virtual bool has_hints() const { return false; }
+
+  // Whether an update sends the client the edits for TableReader::Edit. If not, it is a new setup.
+  virtual bool edits_hints() const { return has_hints(); }
 
   // The traffic of the setup, and the memory for hints and for what Preprocess keeps.
   virtual LookupCost HintCost(CuckooShape /*shape*/) const { return {}; }

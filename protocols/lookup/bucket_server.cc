@@ -31,7 +31,7 @@ class BucketServer final : public LookupServer {
       session.meter.facts["update_evicting"] += batch->evicting;
       session.meter.facts["update_evictions"] += batch->evictions;
     }
-    if (!edits || !lookup_.has_hints()) return Setup(session);
+    if (!edits || !lookup_.edits_hints()) return Setup(session);
     SendFilterUpdate(session.channel, filter_, edits);
     session.channel.Flush();
   }
@@ -115,10 +115,11 @@ LookupCost BucketLookup::ExpectedCost(const FilterPlan& plan, uint64_t client_si
 }
 
 Traffic BucketLookup::ExpectedUpdate(const FilterPlan& plan, uint64_t changes) const {
+  const Traffic versions = {.to_client = sizeof(FilterState), .to_server = sizeof(FilterVersion)};
+  if (!edits_hints()) return versions + HintCost(plan.shape).setup;
   // At the default load, evictions make about three edits of two insertions.
-  const uint64_t edits = has_hints() ? std::min(changes * 3 / 2, plan.shape.buckets) : 0;
-  return {.to_client = sizeof(FilterState) + edits * (sizeof(uint32_t) + plan.shape.bucket_bytes()),
-          .to_server = sizeof(FilterVersion)};
+  const uint64_t edits = std::min(changes * 3 / 2, plan.shape.buckets);
+  return versions + Traffic{.to_client = edits * (sizeof(uint32_t) + plan.shape.bucket_bytes())};
 }
 
 }  // namespace upsi

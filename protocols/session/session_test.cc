@@ -134,7 +134,7 @@ class CopyReader final : public TableReader, public StorableHints {
   Bytes copy_, asked_;
 };
 
-struct CopyLookup final : BucketLookup {
+struct CopyLookup : BucketLookup {
   explicit CopyLookup(const Settings& /*settings*/) {}
 
   Sizes MessageSizes(uint64_t /*buckets*/, size_t /*bytes*/, uint64_t /*reads*/) const override {
@@ -150,6 +150,14 @@ struct CopyLookup final : BucketLookup {
   }
 };
 
+struct ResentCopyLookup final : CopyLookup {
+  using CopyLookup::CopyLookup;
+  bool edits_hints() const override { return false; }
+};
+
+const Registration<Lookup, ResentCopyLookup> kResentCopy({.name = "resent-copy",
+                                                          .summary = "for tests",
+                                                          .needs = {"filter", "buckets"}});
 const Registration<Lookup, CopyLookup> kCopy({.name = "copy",
                                               .summary = "for tests",
                                               .needs = {"filter", "buckets"}});
@@ -186,6 +194,7 @@ class Discovery {
     client.Run();
     first.get();
     second.get();
+    facts = client.meter().facts;
     return client.found();
   }
 
@@ -200,6 +209,7 @@ class Discovery {
   ServerInputs inputs = {.items = DistinctItems(Numbers(0, 40))};
   std::shared_ptr<Database> database;
   std::vector<std::string> server_steps, copied_in;
+  std::map<std::string, uint64_t> facts;  // The client's.
 
  private:
   static Choice WithLongTags(Choice choice) {
@@ -296,6 +306,13 @@ TEST(Preprocessing, RunsAgainAfterAChangeAndGetsItsEdits) {
   EXPECT_THAT(run.copied_in, ElementsAre("server_setup", "change"));
   EXPECT_EQ(preprocessed_whole, 1);
   EXPECT_EQ(preprocessed_edits, 1);
+  EXPECT_EQ(run.facts.at("update_downloads"), 0);
+}
+
+TEST(Preprocessing, GivesTheNewHintToAClientThatCannotEditItsOwn) {
+  Discovery run(WithUpdate("resent-copy"));
+  EXPECT_EQ(run.Run(), kAfter);
+  EXPECT_EQ(run.facts.at("update_downloads"), 1);
 }
 
 TEST(Preprocessing, RunsOnceInTheServerSetupOfAStoredDatabase) {

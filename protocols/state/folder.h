@@ -47,8 +47,8 @@ class StateFolder {
   void Write(const std::string& name, const std::function<void(Channel&)>& write) const;
 
   // Returns false if there is no such file. Otherwise `read` gets its messages, once their checksum
-  // has proved right. Throws UsageError, which names the file, if it is damaged, of another format
-  // or parameters, or if `read` throws ProtocolError.
+  // has proved right. Throws UsageError, which names the file, if it is damaged, has another format
+  // or other parameters, or if `read` throws ProtocolError.
   bool Read(const std::string& name, const std::function<void(Channel&)>& read) const;
 
   void Remove(const std::string& name) const;

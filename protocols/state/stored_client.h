@@ -44,7 +44,7 @@ class StoredClient {
   const Protocol& protocol_;
   StateFolder folder_;
   std::unique_ptr<PsiClient> client_;
-  StorableClient& storable_;  // The same object.
+  StorableClient& storable_;  // *client_
   Account account_;
   std::vector<Block> items_;
   std::map<Block, Block> values_;  // Of every item that it ever asked for.
