@@ -31,7 +31,6 @@ class MirrorServer final : public SecondLookupServer {
     const size_t bytes = update.header.shape.bucket_bytes();
     header_ = {};
     if (!update.edits) {
-      table_.reset();
       table_.emplace(first_server, update.header.shape.buckets * bytes, lookup_.mirroring());
     } else if (table_ && !table_->copy().empty()) {
       for (const BucketEdits& batch : *update.edits) {
