@@ -87,7 +87,7 @@ class Bloom final : public Filter {
 
   // A table with more cells in use than `items` explain gets no credit for them. By McDiarmid's
   // inequality, n insertions pass their mean by sqrt(14 n) cells with a chance below 2^-40.
-  std::optional<double> BuiltRate(uint64_t items) const override {
+  std::optional<double> BuiltRate(uint64_t items, double /*planned_rate*/) const override {
     const BloomShape shape = table_.shape();
     const auto width = static_cast<double>(shape.slice_cells);
     const auto hashes = static_cast<double>(shape.hashes), count = static_cast<double>(items);

@@ -108,6 +108,14 @@ class Cuckoo final : public Filter {
             {"stashed", table_.stash().size()}};
   }
 
+  // An item keeps its tag and its two buckets wherever it is placed, the stash included, so it
+  // collides with a share of at most c of all values, and n items with at most n·c. The plan's rate
+  // is 1 − (1 − c)^n, so this is −n·ln(1 − c) ≥ n·c. It follows from the plan and not from the
+  // table, so that the check fails if either the table has extra tags or the plan claims too much.
+  std::optional<double> BuiltRate(uint64_t /*items*/, double planned_rate) const override {
+    return std::min(1.0, -std::log1p(-planned_rate));
+  }
+
   Buckets buckets() const override { return {AsBytes(table_.slots()), table_.stash()}; }
 
   std::optional<BucketEdits> Edit(const Changes& changes, size_t threads) override {

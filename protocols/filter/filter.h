@@ -71,9 +71,11 @@ class Filter {
   // Counts for the record.
   virtual std::map<std::string, uint64_t> Facts() const = 0;
 
-  // The false-positive rate of this very filter, which holds `items` values, where that varies
-  // around the rate of its plan.
-  virtual std::optional<double> BuiltRate(uint64_t /*items*/) const { return std::nullopt; }
+  // An upper bound on the false-positive rate of this very filter, which holds `items` values,
+  // where that rate varies around the rate of its plan.
+  virtual std::optional<double> BuiltRate(uint64_t /*items*/, double /*planned_rate*/) const {
+    return std::nullopt;
+  }
 
   // These two are only for parts that offer "buckets". Edit is ApplyPacked for a filter of less
   // than 2^32 buckets, and gives nothing where that gives false.

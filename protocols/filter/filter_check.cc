@@ -13,7 +13,8 @@ FilterCheck CheckFilters(std::span<const FilledFilter> filters, uint64_t lookups
   std::vector<bool> found(lookups);
   double rate = 0;
   for (const auto& [filter, items, planned_rate] : filters) {
-    rate += (1 - rate) * filter->BuiltRate(items).value_or(planned_rate);
+    // All filters see the same values, so their hits need not be independent.
+    rate = std::min(1.0, rate + filter->BuiltRate(items, planned_rate).value_or(planned_rate));
     const std::vector<bool> here = filter->Contains(values);
     for (size_t i = 0; i < lookups; ++i) found[i] = found[i] || here[i];
   }

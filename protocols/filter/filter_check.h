@@ -9,7 +9,7 @@
 namespace upsi {
 
 struct FilterCheck {
-  double rate = 0;  // For one lookup in the filters as they were built.
+  double rate = 0;  // An upper bound, for one lookup in the filters as they were built.
   uint64_t lookups = 0;
   uint64_t hits = 0;
 };
