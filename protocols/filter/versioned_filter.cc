@@ -302,6 +302,10 @@ const Filter& FilterCopy::filter() const {
   return *filter_;
 }
 
+FilledFilter FilterCopy::filled() const {
+  return {&filter(), state_.items, PlanOf(scheme_, state_).false_positive_rate};
+}
+
 void FilterCopy::RequireFilter() const {
   if (!filter_) throw UsageError("the client has no filter: it needs a setup phase that succeeded");
 }

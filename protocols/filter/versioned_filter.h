@@ -17,6 +17,7 @@
 
 #include "core/part.h"
 #include "filter/filter.h"
+#include "filter/filter_check.h"
 #include "net/session.h"
 
 namespace upsi {
@@ -131,8 +132,9 @@ class FilterCopy {
   void Save(Channel& stream) const;
   void Load(Channel& saved);
 
-  // This, Update and Save throw UsageError until a Download or a Load has succeeded.
+  // These, Update and Save throw UsageError until a Download or a Load has succeeded.
   const Filter& filter() const;
+  FilledFilter filled() const;
 
   const FilterState& state() const { return state_; }
 

@@ -31,6 +31,7 @@ class DownloadClient final : public LookupClient {
   void Save(Channel& stream) const override { copy_.Save(stream); }
   void Load(Channel& saved) override { copy_.Load(saved); }
   uint64_t StorageBytes() const override { return copy_.StorageBytes(); }
+  std::optional<FilledFilter> HeldFilter() const override { return copy_.filled(); }
 
  private:
   FilterCopy copy_;

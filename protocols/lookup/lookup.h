@@ -2,6 +2,7 @@
 #pragma once
 
 #include <memory>
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -70,6 +71,9 @@ class LookupClient {
 
   // The bytes that it would have to store to outlast a restart after Setup.
   virtual uint64_t StorageBytes() const = 0;
+
+  // The filter that Online reads, if the client holds all of it. Only verification uses it.
+  virtual std::optional<FilledFilter> HeldFilter() const { return std::nullopt; }
 };
 
 // What a run is expected to take, for planning. The server's filter is not in it.

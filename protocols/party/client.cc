@@ -43,7 +43,10 @@ void RunClient(const Job& job) {
   const std::vector<bool> found = client.found();
   Json result = {{"storage", psi.StorageBytes()}};
   if (HasStepBeforeFinish(client)) {
-    result["filter_before_update"] = Describe(psi.CheckFilter(0));
+    // The server reports the rate of a filter that it built. Scanning a downloaded copy here could
+    // delay the timed update.
+    const bool built_filter = psi.FalsePositiveRate().has_value();
+    result["filter_before_update"] = Describe(built_filter ? psi.CheckFilter(0) : std::nullopt);
     while (HasStepBeforeFinish(client)) steps.RunNext(client);
     result["matches_after_update"] = Positions(client.found());
   }

@@ -60,6 +60,16 @@ class OprfPsiClient final : public PsiClient,
     for (const auto& lookup : filters_->lookups()) lookup->Load(file);
   }
 
+  std::optional<FilterCheck> CheckFilter(uint64_t lookups) const override {
+    std::vector<FilledFilter> held;
+    for (const auto& lookup : filters_->lookups()) {
+      const std::optional<FilledFilter> filter = lookup->HeldFilter();
+      if (!filter) return std::nullopt;
+      held.push_back(*filter);
+    }
+    return CheckFilters(held, lookups);
+  }
+
   uint64_t StorageBytes() const override {
     uint64_t bytes = oprf_->StorageBytes();
     for (const auto& lookup : filters_->lookups()) bytes += lookup->StorageBytes();
