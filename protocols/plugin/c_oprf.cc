@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstddef>
 #include <map>
+#include <mutex>
 
 #include "plugin/c_calls.h"
 #include "plugin/c_copies.h"
@@ -103,7 +104,9 @@ class CAbiClient final : public OprfClient {
 
 class ForeignOprf final : public Oprf {
  public:
-  ForeignOprf(const upsi_oprf& table, const Settings& settings) : table_(table) {
+  // `portable` is the same OPRF from the portable copy, or null if `table` is of that copy.
+  ForeignOprf(const upsi_oprf& table, const Settings& settings, std::unique_ptr<Oprf> portable)
+      : table_(table), portable_(std::move(portable)) {
     const bool has_key = (table.flags & UPSI_CLIENT_KEY) != 0 ? table.client_key != nullptr
                                                               : table.new_key != nullptr;
     if (!has_key || !table.prf_new || !table.prf_evaluate || !table.prf_free || !table.server_new ||
@@ -127,6 +130,14 @@ class ForeignOprf final : public Oprf {
   }
 
   size_t PublicKeyBytes() const override { return table_.public_key_bytes; }
+
+  // The ABI has no plain PRF, so the portable copy serves as one. That copy has its own constants,
+  // which are loaded here so that their time and memory stay out of the measurements.
+  std::vector<Block> PlainValues(ByteView key, std::span<const Block> items) const override {
+    if (!portable_) return Oprf::PlainValues(key, items);
+    std::call_once(portable_loaded_, [&] { portable_->LoadConstants(); });
+    return portable_->PlainValues(key, items);
+  }
 
   std::unique_ptr<BulkPrf> NewBulkPrf(ByteView key, uint64_t count, size_t threads) const override {
     void* prf = table_.prf_new(settings_.data(), settings_.size(), key.data(), key.size());
@@ -163,13 +174,16 @@ class ForeignOprf final : public Oprf {
  private:
   const upsi_oprf& table_;
   std::vector<uint64_t> settings_;
+  std::unique_ptr<Oprf> portable_;
+  mutable std::once_flag portable_loaded_;
 };
 
 std::string Text(const char* text) { return text != nullptr ? text : ""; }
 
 struct Tables {
-  std::map<std::string, upsi_oprf> by_name;
-  // From then on, a table takes the place of the portable one of its name.
+  std::map<std::string, upsi_oprf> portable;
+  std::map<std::string, upsi_oprf> of_copy;
+  // From then on, tables come from the active path's copy.
   bool copy_started = false;
 };
 
@@ -178,10 +192,12 @@ Tables& RegisteredTables() {
   return tables;
 }
 
-const upsi_oprf& TableForActivePath(const std::string& name) {
+std::unique_ptr<Oprf> OprfForActivePath(const std::string& name, const Settings& settings) {
   Tables& tables = RegisteredTables();
   if (!std::exchange(tables.copy_started, true)) RunConstructorsOfCopy(ActiveCodePath());
-  return tables.by_name.at(name);
+  auto portable = std::make_unique<ForeignOprf>(tables.portable.at(name), settings, nullptr);
+  if (!tables.of_copy.contains(name)) return portable;
+  return std::make_unique<ForeignOprf>(tables.of_copy.at(name), settings, std::move(portable));
 }
 
 void Register(const upsi_oprf* given) {
@@ -193,8 +209,9 @@ void Register(const upsi_oprf* given) {
   }
   upsi_oprf table = {};
   std::memcpy(&table, given, given->abi == 1 ? offsetof(upsi_oprf, load_constants) : sizeof(table));
-  RegisteredTables().by_name[Text(table.name)] = table;
-  if (RegisteredTables().copy_started) return;
+  Tables& tables = RegisteredTables();
+  (tables.copy_started ? tables.of_copy : tables.portable)[Text(table.name)] = table;
+  if (tables.copy_started) return;
 
   const auto has = [&](uint32_t flag) { return (table.flags & flag) != 0; };
   PartInfo info = {
@@ -209,7 +226,7 @@ void Register(const upsi_oprf* given) {
         {Text(each.name), Text(each.help), each.default_value, each.min, each.max});
   }
   AddPart<Oprf>({info, [name = info.name](const Settings& settings) {
-                   return std::make_unique<ForeignOprf>(TableForActivePath(name), settings);
+                   return OprfForActivePath(name, settings);
                  }});
 }
 

@@ -4,7 +4,9 @@
  * A function that returns int gives 0, or else has failed; one that returns an object gives NULL.
  * When a function of upsi fails, return at once: upsi knows why. To fail by yourself, call
  * upsi_fail on the same thread. Nothing may unwind across this interface. Pointers that you are
- * given last for that call only, and may be NULL where their size is 0. */
+ * given last for that call only, and may be NULL where their size is 0.
+ *
+ * Use a session only on the thread that was given it: no function that takes one is thread-safe. */
 #pragma once
 
 /* NOLINTBEGIN(modernize-deprecated-headers) */
@@ -134,6 +136,8 @@ typedef struct upsi_oprf {
 
   /* A table of version 1 ends here. Each of the following may be NULL. */
 
+  /* Each code path's copy of the plug-in gets its own call. Besides the active copy, verification
+   * uses the portable one, whose PRF must give the same values. */
   int (*load_constants)(const uint64_t* settings, size_t n);
   /* Follows prf_new. About `count` items are to come, and it may use `threads` to precompute. */
   int (*prf_prepare)(void* prf, uint64_t count, size_t threads);

@@ -133,7 +133,7 @@ std::vector<Block> ExpectedOprfValues(const Protocol& protocol, ByteView key,
   if (protocol.oprf().PlainValues(key, some_items) != some_values) {
     throw std::runtime_error(
         "the OPRF's BulkPrf disagrees with its plain PRF (if Plain writes a value in another form, "
-        "override PlainValues)");
+        "override PlainValues; in C or Rust, make each code path agree with the portable one)");
   }
   return values;
 }
