@@ -5,6 +5,7 @@
 
 #include "lookup/partitioned.h"
 #include "pir/batch_code.h"
+#include "pir/search_budget.h"
 #include "testing/census.h"
 #include "testing/parts.h"
 #include "testing/three_parties.h"
@@ -29,6 +30,7 @@ class LookupFixture {
 
   const TwoServerLookup& pir() const { return dynamic_cast<const TwoServerLookup&>(*part_); }
   uint64_t Fact(const std::string& name) const { return session_.meter.facts.at(name); }
+  void set_threads(size_t threads) { session_.threads = threads; }
   Records table() const { return {bytes_, shape_.bucket_bytes()}; }
 
   Both<Bytes> Ask(const std::vector<uint32_t>& buckets) {
@@ -156,6 +158,21 @@ TEST(Checklist, SearchesAsManySetsWhateverTheReads) {
   const Settings authors = {{{"coverage", 0.9999}}};
   EXPECT_GT(searched(authors, 5), 1000);
   EXPECT_LT(searched(authors, 5), searched({}, 5));
+}
+
+TEST(Checklist, ThreadsDivideTheChanceOfAnOverrun) {
+  const SetShape shape(1024);
+  const double chance = SearchChance(shape, {1, 1}, 50);
+  std::vector<uint32_t> buckets(200);
+  for (uint32_t i = 0; i < buckets.size(); ++i) buckets[i] = i * 20;
+  for (const auto& [threads, failure] : {std::pair{1U, 0x1p-40}, {2, 0x1p-41}, {4, 0x1p-42}}) {
+    LookupFixture desk("checklist", {{{"partitions", uint64_t{4}}, {"index_mib", uint64_t{0}}}},
+                       {32, 3, 4096});
+    desk.set_threads(threads);
+    desk.ExpectToRead(buckets);
+    EXPECT_EQ(desk.Fact("searched_sets"),
+              threads * SearchBudget(shape, chance * 200 / threads, failure));
+  }
 }
 
 TEST(SinglePass, HintsOutlastManyBatchesWithRepeats) {

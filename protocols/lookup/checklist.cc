@@ -63,7 +63,10 @@ class ChecklistReader final : public PartitionReader {
     }
     if (indexing_.coverage < 1) return searched;
     const double chance = SearchChance(shape_, indexing_, mean_reads_[begin]);
-    const uint64_t budget = SearchBudget(shape_, chance * each * static_cast<double>(end - begin));
+    // The threads divide the chance of an overrun as they divide the partitions.
+    const auto own = static_cast<double>(end - begin);
+    const double failure = kOverrunChance * own / static_cast<double>(books_.size());
+    const uint64_t budget = SearchBudget(shape_, chance * each * own, failure);
     if (searched < budget) books_[begin]->SearchNothing(budget - searched);
     return std::max(searched, budget);
   }
@@ -137,10 +140,19 @@ class Checklist final : public PartitionedLookup {
   }
 
   std::vector<std::string> Caveats() const override {
-    if (coverage_ == 1) return {};
-    return {
-        "With a coverage below 1, the client takes longer for a bucket that its index lacks, and "
-        "the servers can tell from the time."};
+    std::vector<std::string> caveats;
+    if (partitions_ != 1) {
+      caveats.emplace_back(
+          "A real query takes the client longer than a dummy. With several client threads and "
+          "several partitions, the time shows the servers how unevenly the real queries fall on "
+          "the threads' partitions.");
+    }
+    if (coverage_ < 1) {
+      caveats.emplace_back(
+          "With a coverage below 1, the client takes longer for a bucket that its index lacks, and "
+          "the servers can tell from the time.");
+    }
+    return caveats;
   }
 
   bool has_hints() const override { return true; }
@@ -204,9 +216,8 @@ const Registration<Lookup, Checklist> kRegistration({
     .name = "checklist",
     .summary = "DISCO's two-server offline-online PIR: hints once, then short queries",
     .client_security = Security::kMalicious,
-    .caveat = std::string(kNoCollusion) +
-              "; Hetz et al. have no proof against a malicious client, and either server can "
-              "link the lookups that use one set of hints",
+    .caveat = OfflineOnlineCaveat() +
+              ", and either server can link the lookups that use one set of hints",
     .needs = {"filter", "buckets"},
     .offers = {"two-servers", "hints"},
     .parameters =

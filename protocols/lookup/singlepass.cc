@@ -235,7 +235,7 @@ const Registration<Lookup, SinglePass> kRegistration({
     .name = "singlepass",
     .summary = "two-server PIR with hints from one pass; the client holds 8 bytes for each bucket",
     .client_security = Security::kMalicious,
-    .caveat = kNoCollusion,
+    .caveat = OfflineOnlineCaveat(),
     .needs = {"filter", "buckets"},
     .offers = {"two-servers", "hints"},
     .parameters = {{"set_size", "buckets in a hint; 0 balances the hints against 1,024 contacts",

@@ -34,4 +34,10 @@ inline constexpr const char* kNoCollusion =
     "the client's items stay private only if the two servers do not collude, and nobody reads both "
     "of its connections, which are not encrypted";
 
+// For every two-server lookup with hints.
+inline std::string OfflineOnlineCaveat() {
+  return std::string(kNoCollusion) +
+         "; for offline-online PIR, Hetz et al. (§4.2) have no proof against a malicious client";
+}
+
 }  // namespace upsi

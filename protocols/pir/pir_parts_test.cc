@@ -283,10 +283,11 @@ TEST(SearchChance, IsAboveTheShareOfStaleRowsAsAnIndexAges) {
 // Each pair is a mean, and the exact quantile at 2^-40 in units of n/s sets.
 TEST(SearchBudget, IsJustAboveTheExactQuantile) {
   const SetShape shape(1 << 22);
-  EXPECT_EQ(SearchBudget(shape, 0x1p-41), 0);
+  EXPECT_EQ(SearchBudget(shape, 0x1p-41, 0x1p-40), 0);
+  EXPECT_GT(SearchBudget(shape, 0x1p-41, 0x1p-42), 0);
   for (const auto& [searches, units] : {std::pair{1e-6, 13.9}, {1.0, 34.7}, {100.0, 223.9}}) {
-    EXPECT_GT(SearchBudget(shape, searches), 2048 * units);
-    EXPECT_LT(SearchBudget(shape, searches), 2048 * units * 1.35);
+    EXPECT_GT(SearchBudget(shape, searches, 0x1p-40), 2048 * units);
+    EXPECT_LT(SearchBudget(shape, searches, 0x1p-40), 2048 * units * 1.35);
   }
 }
 

@@ -36,15 +36,14 @@ double SearchChance(SetShape shape, HintBook::Indexing indexing, double earlier_
 // The number of searches is Poisson with mean μ, and each takes an exponential number of units. By
 // Chernoff's bound, for any t between 0 and 1 they exceed b units with probability at most
 // e^-μ · (e^(μ / (1 − t)) − 1) · e^(−t·b).
-uint64_t SearchBudget(SetShape shape, double expected_searches) {
-  constexpr double kFailure = 0x1p-40;
+uint64_t SearchBudget(SetShape shape, double expected_searches, double failure) {
   constexpr int kSteps = 100;
-  if (expected_searches <= kFailure) return 0;
+  if (expected_searches <= failure) return 0;
   double units = std::numeric_limits<double>::max();
   for (int step = 1; step < kSteps; ++step) {
     const double t = static_cast<double>(step) / kSteps, tilted = expected_searches / (1 - t);
     const double log_factor = tilted - expected_searches + std::log(-std::expm1(-tilted));
-    units = std::min(units, (log_factor - std::log(kFailure)) / t);
+    units = std::min(units, (log_factor - std::log(failure)) / t);
   }
   return static_cast<uint64_t>(std::ceil(units * shape.domain / shape.size));
 }

@@ -14,7 +14,10 @@ namespace upsi {
 // partition.
 double SearchChance(SetShape shape, HintBook::Indexing indexing, double earlier_reads);
 
-// The sets that suffice for all searches of a lookup, except with probability 2^-40.
-uint64_t SearchBudget(SetShape shape, double expected_searches);
+// The chance that a lookup exceeds a budget, on all of its threads together.
+inline constexpr double kOverrunChance = 0x1p-40;
+
+// The sets that suffice for all searches of a thread, except with probability `failure`.
+uint64_t SearchBudget(SetShape shape, double expected_searches, double failure);
 
 }  // namespace upsi

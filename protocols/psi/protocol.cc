@@ -216,8 +216,9 @@ std::vector<std::string> Protocol::Caveats() const {
   }
   if (EditsHints(*this)) {
     caveats.emplace_back(
-        "Updating hints in place lets a malicious client recover deleted records, so Hetz et al. "
-        "(§4.2) rule out security against one.");
+        "Updating hints in place lets a malicious client recover deleted records. Hetz et al. "
+        "(§4.2) say that no formal security against such a client is possible, and consider the "
+        "attack irrelevant in their setting.");
   }
   if (options_.regions.is_split()) {
     caveats.emplace_back(

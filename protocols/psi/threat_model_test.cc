@@ -42,5 +42,22 @@ TEST(ThreatModel, CaveatsHaveTheLimitsOfEachPart) {
   EXPECT_THAT(caveats(checklist), Mentions("coverage"));
 }
 
+TEST(ThreatModel, ChecklistNamesTheTimingOfThreadsUnlessItHasOnePartition) {
+  Choice choice = {.oprf = "gc-aes", .lookup = "checklist"};
+  EXPECT_THAT(Protocol(choice).Caveats(), Mentions("several client threads"));
+  choice.settings["lookup.partitions"] = uint64_t{1};
+  EXPECT_THAT(Protocol(choice).Caveats(), Not(Mentions("several client threads")));
+}
+
+TEST(ThreatModel, LookupsWithHintsSayWhatHetzEtAlLeaveOpen) {
+  for (const char* lookup : {"checklist", "singlepass"}) {
+    Choice choice = {.oprf = "gc-aes", .lookup = lookup};
+    EXPECT_THAT(Protocol(choice).Caveats(), Mentions("no proof against a malicious client"));
+    choice.settings["psi.updates"] = uint64_t{10};
+    EXPECT_THAT(Protocol(choice).Caveats(), Mentions("no formal security"));
+    EXPECT_THAT(Protocol(choice).Caveats(), Mentions("irrelevant in their setting"));
+  }
+}
+
 }  // namespace
 }  // namespace upsi
