@@ -13,7 +13,7 @@ FUZZ_TARGETS ?= messages state filters frames files
 
 # Since Debian 13, the static libcrypto calls zlib and zstd.
 BUILD_PACKAGES = python g++ ccache cmake ninja-build pkg-config libssl-dev zlib1g-dev libzstd-dev libsodium-dev nlohmann-json3-dev
-TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev qemu-user git
+TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev qemu-user git rsync
 PHONE_PACKAGES = iproute2 qemu-user libbrotli1 libbsd0 libprotobuf32
 LAB_PACKAGES = $(PHONE_PACKAGES) munge slurmctld slurmd apt-utils mmdebstrap openssh-client user-mode-linux procps
 BOCHS_PACKAGES = bochs bochs-term bochsbios vgabios busybox-static cpio isolinux syslinux-common xorriso
@@ -22,7 +22,7 @@ FUZZ_PACKAGES = $(BUILD_PACKAGES) clang-$(FUZZ_CLANG) libclang-rt-$(FUZZ_CLANG)-
 COMPILER_PACKAGES = $(BUILD_PACKAGES) clang-$(KERNEL_CLANG) g++-aarch64-linux-gnu mmdebstrap debian-archive-keyring
 LINT_PACKAGES = $(TEST_PACKAGES) clang-format $(CLANG_TIDY) g++-aarch64-linux-gnu
 
-CXX_FILES = $(shell find protocols netem bench examples fuzz -name '*.cc' -o -name '*.h')
+CXX_FILES = $(shell find protocols netem bench examples fuzz tests -name '*.cc' -o -name '*.h')
 # What differs on ARM64: the kernels on their NEON path, the CPU's detection and the field arithmetic.
 ARM64_FILES = $(wildcard protocols/*/*_kernel.cc) protocols/core/cpu.cc protocols/group/p256_base_table.cc
 ARM64_HEADERS = -isystem build/arm64/sysroot/usr/include
@@ -37,7 +37,10 @@ ARM64_TESTS ?= -Oprf/*:*LooksAlike:*CanTell*:*WithEveryOprf:*WidestTable*:*Prime
 ARM64_FALLBACK_TESTS ?= Aes*:Tccr*:Gf128*:Transpose*:Sha256*:Garbler*:*RowsDiffer*:*.ObliviousEqualsPlain/*
 AVX512_TESTS ?= *CodePath*:Aes*:Tccr*:Gf128*:Transpose*:LowMc.*:Garbler.*:P256.*:Kos.Catches*:SmallVole.*:Ristretto255.*
 VECTORS = $(or $(UPSI_VECTORS),../shared/vectors)
-ARM64_CTEST = ctest --test-dir build/arm64/cmake --parallel $(JOBS) --output-on-failure --no-tests=error
+# .ci/run reads the reasons for skipped tests from build/junit.
+PYTEST = .venv/bin/python -m pytest --junitxml=build/junit/$@.xml
+CTEST_FLAGS = --output-on-failure --no-tests=error --output-junit "$$PWD/build/junit/$@-c++.xml"
+ARM64_CTEST = ctest --test-dir build/arm64/cmake --parallel $(JOBS) $(CTEST_FLAGS)
 # The lock file only constrains versions, so that a run needs none of the tools for development.
 PIP_INSTALL = .venv/bin/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
 # The C++ is built in build/, where the tests share it, and not a second time by pip.
@@ -49,7 +52,7 @@ ANSIBLE_ENV = LC_ALL=C.UTF-8 PATH="$$PWD/build/ansible/bin:$$PATH" ANSIBLE_CONFI
 .PHONY: build arm64 reproduce virtual-farm provision test test-lab test-sanitize lint lock clean
 .PHONY: test-install arm64-packages fuzz fuzz-packages build-sanitize test-arm64 count-arm64 test-avx512 bochs-packages
 .PHONY: build-packages provision-packages test-packages phone-packages lab-packages lint-packages test-config
-.PHONY: speed micro micro-packages micro-config nightly nightly-gate test-micro test-compilers compiler-packages
+.PHONY: speed results-page micro micro-packages micro-config nightly nightly-gate test-micro test-compilers compiler-packages
 # Ninja and clang-tidy run in parallel by themselves, and apt cannot.
 .NOTPARALLEL:
 
@@ -78,6 +81,10 @@ micro: micro-config
 speed: build
 	.venv/bin/python bench/speed/targets.py $(SPEED_ARGS)
 
+# Writes docs/results.md from the committed records.
+results-page: .venv/installed
+	.venv/bin/python bench/speed/page.py
+
 nightly: build micro-packages
 	JOBS=$(JOBS) .venv/bin/upsi nightly$(if $(LAB), --lab "$(LAB)")$(if $(OUT), --out "$(OUT)") $(NIGHTLY_ARGS)
 
@@ -93,23 +100,23 @@ provision: provision-packages .venv/installed build/ansible/installed
 
 test: test-config build .venv/installed-dev
 	cmake --build build --parallel $(JOBS)
-	ctest --test-dir build --parallel $(JOBS) --output-on-failure --no-tests=error
-	.venv/bin/python -m pytest --numprocesses=$(JOBS) --maxprocesses=4 --dist=loadfile
+	ctest --test-dir build --parallel $(JOBS) $(CTEST_FLAGS)
+	$(PYTEST) --numprocesses=$(JOBS) --maxprocesses=4 --dist=loadfile
 
 # Against real tools: Docker, sshd, netem, Ansible and Slurm. Most of it needs root.
 test-lab: lab-packages build arm64 .venv/installed-dev build/ansible/installed
-	.venv/bin/python -m pytest lab/tests --timeout=1200 --durations=10
+	$(PYTEST) tests/lab --timeout=1200 --durations=10
 
 # As strangers install it: a wheel, pip from git, the README in bare containers, and the image. It builds all anew.
 test-install: lab-packages arm64-packages build .venv/installed-dev
-	.venv/bin/python -m pytest lab/install --timeout=7200 --durations=10 $(PYTEST_ARGS)
+	$(PYTEST) tests/install --timeout=7200 --durations=10 $(PYTEST_ARGS)
 
 # Under qemu: the C++ tests with and without the crypto extensions, then every protocol against the native server.
 test-arm64: test-packages build .venv/installed-dev build/arm64/qemu-plugin.so
 	JOBS=$(JOBS) scripts/build-arm64 --install --tests build/arm64
 	GTEST_FILTER='$(ARM64_TESTS)' QEMU_PAGESIZE=16384 $(ARM64_CTEST)
 	GTEST_FILTER='$(ARM64_FALLBACK_TESTS)' QEMU_PLUGIN=file=../../qemu-plugin.so,crypto=off $(ARM64_CTEST)
-	.venv/bin/python -m pytest bench/arm64
+	$(PYTEST) tests/arm64
 
 # The kernels' tests on an emulated CPU with AVX-512. The self-test fails if that path cannot be forced there.
 test-avx512: bochs-packages test-config
@@ -129,14 +136,14 @@ test-compilers: compiler-packages
 
 # Every micro benchmark once, natively and under qemu. Building them is too slow for `make test`.
 test-micro: test-packages micro-packages build .venv/installed-dev
-	JOBS=$(JOBS) UPSI_TEST_MICRO=1 .venv/bin/python -m pytest bench/tests/nightly/test_micro.py --timeout=3600
+	JOBS=$(JOBS) UPSI_TEST_MICRO=1 $(PYTEST) tests/cli/nightly/test_micro.py --timeout=3600
 
 # The instructions for each gate and each PRF call, of all protocols or of PROTOCOLS.
 count-arm64: test-packages build arm64 build/arm64/qemu-plugin.so
 	@.venv/bin/python bench/arm64/count.py $(PROTOCOLS)
 
 test-sanitize: build-sanitize
-	ctest --test-dir build/sanitize --parallel $(JOBS) --output-on-failure --no-tests=error
+	ctest --test-dir build/sanitize --parallel $(JOBS) $(CTEST_FLAGS)
 
 build-sanitize: test-packages
 	cmake -S . -B build/sanitize -G Ninja -DUPSI_TESTS=ON -DUPSI_SANITIZE=ON --log-level=WARNING
@@ -152,6 +159,7 @@ lint: lint-packages micro-packages .venv/installed-dev build/ansible/installed-l
 	.venv/bin/ruff check
 	.venv/bin/ruff format --check
 	.venv/bin/python -m mypy
+	.venv/bin/lint-imports
 	@echo ansible-lint
 	@export $(ANSIBLE_ENV) && cd ansible && ansible-lint --project-dir . site.yml roles
 	@echo clang-format
@@ -171,7 +179,7 @@ lock:
 
 # Results stay.
 clean:
-	rm -rf build dist .venv .hypothesis .mypy_cache .pytest_cache .ruff_cache
+	rm -rf build dist .venv .hypothesis .mypy_cache .pytest_cache .ruff_cache .import_linter_cache
 
 build-packages:
 	@scripts/install-packages $(BUILD_PACKAGES)

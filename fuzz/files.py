@@ -11,15 +11,15 @@ from pathlib import Path
 
 import atheris
 
-from upsi_bench.contacts import read_numbers
-from upsi_bench.errors import UsageError
-from upsi_bench.lab import load_lab
-from upsi_bench.runner.items import read_items
-from upsi_bench.tables import plan_sweep
-from upsi_bench.trace_file import read_trace
+from upsi_bench.base.errors import UsageError
+from upsi_bench.inputs.contacts import read_numbers
+from upsi_bench.inputs.items import read_items
+from upsi_bench.tables.plan import plan_sweep
+from upsi_bench.testbed.lab import load_lab
+from upsi_bench.testbed.trace_file import read_trace
 
 CHECKOUT = Path(__file__).parents[1]
-BOOKS = CHECKOUT / "bench/tests/runner/books"
+BOOKS = CHECKOUT / "tests/data/books"
 
 
 def trace(path: Path) -> None:

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from emulation import Cpu, parts, run_across
 
-from upsi_bench.errors import unknown_name
+from upsi_bench.base.errors import unknown_name
 
 CPUS = (Cpu(crypto=True), Cpu(crypto=False))
 # Whole batches of garbled circuits, and of bit-sliced LowMC.
@@ -25,7 +25,7 @@ class PerItem:
     base: float
     online: float
     server_setup: float
-    and_gates: int | None
+    and_gates: float | None
 
 
 def per_item(protocol: str, cpu: Cpu, role: str, varied: str, items: int) -> PerItem:

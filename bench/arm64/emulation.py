@@ -1,17 +1,25 @@
 """Runs the ARM64 party under qemu against the native one, and counts the instructions of each phase."""
 
-import secrets
+import operator
 import struct
 import tempfile
 from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
 
-from upsi_bench.errors import RunError
-from upsi_bench.runner.programs import arm64_party, find_program
-from upsi_devices.pipe import JsonPipe, Message, await_answers
+from upsi_bench.base.errors import RunError
+from upsi_bench.model.case import Case
+from upsi_bench.model.metrics import CLIENT_PHASES
+from upsi_bench.parties.catalogue import Catalogue
+from upsi_bench.schedule.single import run_case
+from upsi_bench.testbed.options import TestbedOptions
+from upsi_bench.testbed.programs import arm64_party, find_program
+from upsi_bench.testbed.testbed import open_testbed
+from upsi_devices.local import start_process
+from upsi_devices.pipe import JsonPipe, Message
+from upsi_devices.qemu import QemuTarget
+from upsi_devices.target import UNPLACED, Placement, RunningParty
 
 # The Makefile builds it from qemu_plugin.cc.
 PLUGIN = Path(__file__).resolve().parents[2] / "build" / "arm64" / "qemu-plugin.so"
@@ -64,53 +72,42 @@ def parts(axis: str) -> list[str]:
     return [part["name"] for part in ask({"role": "list"})["parts"] if part["axis"] == axis and not part["unavailable"]]
 
 
-def run_across(job: Message, cpu: Cpu, emulated: str = "client") -> Run:
-    """One run with that role on `cpu` and the other native. Raises RunError unless its intersection is right."""
-    job = {**job, "timeout_seconds": _PATIENCE_SECONDS} | {
-        key: secrets.token_hex(16) for key in ("token", "servers_token")
-    }
-    with ExitStack() as stack:
-        counts = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "counts"
-        counts.write_bytes(bytes(32))
-        parties: dict[str, JsonPipe] = {}
-        ready: dict[str, Message] = {}
+@dataclass(frozen=True)
+class CountingTarget(QemuTarget):
+    """Notes the instructions that its party executes for each command."""
 
-        def start(role: str, **keys: int) -> int:
-            command = cpu.command(counts) if role == emulated else [str(find_program("upsi-party"))]
-            parties[role] = stack.enter_context(JsonPipe(f"the {role}", command, _PATIENCE_SECONDS))
-            ready[role] = parties[role].ask({**job, "role": role, **keys})
-            return int(ready[role].get("port", 0))
+    cpu: Cpu = field(default_factory=Cpu)
+    counter: Path = Path()
+    counts: dict[str, Counts] = field(default_factory=dict)
 
-        has_two = ask({**job, "role": "check"})["servers"] == 2
-        port = start("server")
-        start("client", port=port, other_port=start("second-server", other_port=port) if has_two else 0)
+    def start_party(self, name: str, placement: Placement = UNPLACED) -> RunningParty:
+        self.counter.write_bytes(bytes(32))
+        party = start_process(name, self.cpu.command(self.counter), self.site, placement, _PATIENCE_SECONDS)
+        send, command, before = party.pipe.send, None, self._read()
 
-        def run(command: str, *roles: str) -> Counts:
-            before, asked = _read_counts(counts), [parties[role] for role in roles or parties]
-            for party in asked:
-                party.send({"command": command})
-            await_answers(asked)
-            return Counts(*(now - then for now, then in zip(_read_counts(counts), before, strict=True)))
+        def count_and_send(message: Message) -> None:
+            nonlocal command, before
+            now = self._read()
+            if command:
+                self.counts[command] = Counts(*map(operator.sub, now, before))
+            command, before = message.get("command"), now
+            # Waiting for a common start takes instructions too.
+            send({key: value for key, value in message.items() if key != "not_before"})
 
-        phases = {"server_setup": run("server_setup", "server")}
-        if has_two:
-            run("mirror", "server", "second-server")
-        phases |= {phase: run(phase) for phase in ("connect", "base", "setup", "online")}
-        client = parties["client"].ask({"command": "finish"})
-        server = parties["server"].ask({"command": "finish", "witness": client["witness"]})
-    _verify(job, server, client)
-    return Run(ready[emulated]["code_path"], phases, server["facts"] | client["facts"])
+        party.pipe.send = count_and_send  # type: ignore[method-assign]
+        return party
+
+    def _read(self) -> Counts:
+        return Counts(*struct.unpack("4Q", self.counter.read_bytes()))
 
 
-def _read_counts(path: Path) -> Counts:
-    return Counts(*struct.unpack("4Q", path.read_bytes()))
-
-
-def _verify(job: Message, server: Message, client: Message) -> None:
-    shared = list(range(0, min(job["client_size"], 2 * job["server_size"]), 2))
-    # One in a hundred is the highest rate of false positives that a filter has by default.
-    false_positives = set(client["matches"]) - set(shared)
-    if not set(shared) <= set(client["matches"]) or len(false_positives) > 2 + job["client_size"] // 16:
-        raise RunError(f"{job['protocol']}: the client found {client['matches']}, not {shared}")
-    if server.get("outputs_digest") != client.get("outputs_digest"):
-        raise RunError(f"{job['protocol']}: the client's PRF values are not the server's")
+def run_across(case: Message, cpu: Cpu, emulated: str = "client") -> Run:
+    """One sample with that role on `cpu` and the other native. Raises RunError unless it verifies."""
+    options = TestbedOptions()
+    with tempfile.TemporaryDirectory() as folder, open_testbed(options) as testbed:
+        target, catalogue = CountingTarget(arm64_party(), cpu=cpu, counter=Path(folder, "counts")), Catalogue(options)
+        record = run_case(catalogue.check(Case(**case)), replace(testbed, **{emulated: target}), catalogue).record
+    if not record.verified:
+        raise RunError(f"{record.protocol}: {record.note}")
+    phases = {name: target.counts.get(name, Counts(0, 0, 0, 0)) for name in ("server_setup", *CLIENT_PHASES)}
+    return Run(getattr(record, emulated).code_path, phases, {name: values[0] for name, values in record.facts.items()})

@@ -20,10 +20,10 @@ from statistics import median
 from typing import Any
 
 from upsi_bench.nightly import history
-from upsi_bench.nightly.builds import CHECKOUT, Commit, Repository
-from upsi_bench.nightly.night import Plan, run_night
+from upsi_bench.nightly.builds import CHECKOUT, Repository
+from upsi_bench.nightly.night import NightPlan, run_night
 from upsi_bench.nightly.suite import parse_only
-from upsi_bench.runner.testbed import read_setup
+from upsi_bench.testbed.options import TestbedOptions
 
 SUITE = "^(naive-hash|ecc-dh),|aes/encrypt|garble/aes|cuckoo/lookup"
 SLOWED, ENLARGED = "ecc-dh,", "naive-hash,"
@@ -32,8 +32,8 @@ COMMITS, PLANTED = 16, 11
 SLOWDOWN = [
     (
         "protocols/party/steps.cc",
-        "  work();\n",
-        """  work();
+        "  const session::StepTraffic traffic = party.RunNext();\n",
+        """  const session::StepTraffic traffic = party.RunNext();
   const double until = Now() + (job_.choice.oprf == "ecc-dh" ? 0.1 * (Now() - started) : 0);
   while (Now() < until) continue;
 """,
@@ -109,7 +109,7 @@ def neighbour() -> Iterator[None]:
 
 def run_trial(repository: Repository, kind: str, minutes: float) -> Trial:
     sides = {"head": repository.commit(TRIALS[kind][0]), "base": repository.commit("start")}
-    plan = Plan(repository, read_setup(), parse_only(SUITE), sides, minutes, bisect=kind == "bisect")
+    plan = NightPlan(repository, TestbedOptions.read(), parse_only(SUITE), sides, minutes, bisect=kind == "bisect")
     with tempfile.TemporaryDirectory() as out, neighbour() if kind == "neighbour" else nullcontext():
         summary = run_night(plan, Path(out), Path(out, "history"))
     return {"kind": kind, "minutes": minutes, **summary.as_json()}
@@ -144,9 +144,9 @@ def time_page(years: int = 10, series: int = 100) -> None:
                 level = (1.1 if n % 2 and night > 30 * n else 1) * (1 + 0.3 * night / nights * (n % 5 == 0))
                 seconds = level * generator.lognormvariate(-3, 0.03)
                 fixed = {"measure": "total", "machine": "made up", "samples": 20, "bytes": 1, "rounds": 1}
-                rows.append(history.Row(case=f"case {n}", seconds=seconds, verdict="same", **fixed))
+                rows.append(history.HistoryRow(case=f"case {n}", seconds=seconds, verdict="same", **fixed))
             created, commit = first + timedelta(days=night), generator.randbytes(20).hex()
-            history.append(Path(store), history.Entry(kind="night", created=created, commit=commit, rows=rows))
+            history.append(Path(store), history.HistoryEntry(kind="night", created=created, commit=commit, rows=rows))
         started = time.monotonic()
         subprocess.run([sys.executable, "-m", "upsi_bench", "history", "--history", store], check=True)
         size = Path(store, "index.html").stat().st_size
@@ -167,8 +167,8 @@ def main() -> None:
     repository, log = plant(arguments.folder / "clone"), arguments.folder / "trials.jsonl"
     if "build" in chosen:
         for commit in [repository.commit("start"), repository.commit("byte"), *repository.between("start", "sixteen")]:
-            Commit(repository, commit).folder(arm64=False)
-            Commit(repository, commit).micro(arm64=False)
+            for program in ("upsi-party", "upsi-link", "upsi-micro"):
+                repository.build(commit, program, False)
     trials = [json.loads(line) for line in log.read_text().splitlines()] if log.exists() else []
     for kind in (step for step in chosen if step in TRIALS):
         while sum(trial["kind"] == kind for trial in trials) < (arguments.runs or TRIALS[kind][1]):

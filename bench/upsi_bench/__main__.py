@@ -10,7 +10,7 @@ def start() -> NoReturn:
     os.environ.setdefault("PYDANTIC_DISABLE_PLUGINS", "__all__")
     # Loading modules makes many objects and no garbage.
     gc.set_threshold(100_000)
-    from upsi_bench.cli.main import main
+    from upsi_bench.cli.main import main  # noqa: PLC0415 (after the two settings)
 
     try:
         main()

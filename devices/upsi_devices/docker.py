@@ -1,6 +1,7 @@
 """The `docker` target, here or behind ssh. A container lasts for the run; each party is a new process in it."""
 
 import os
+import platform
 import secrets
 import sys
 import time
@@ -12,14 +13,14 @@ from pathlib import Path
 
 from upsi_devices import engine
 from upsi_devices.engine import docker
-from upsi_devices.guest import entered_after, last_pid
+from upsi_devices.external import entered_after, last_pid
 from upsi_devices.host import Host, HostError
-from upsi_devices.keeper import Keeper
 from upsi_devices.lease import lease
 from upsi_devices.machine import Machine, allowed_cores, describe_machine, file_sha256, format_cores, read_there
 from upsi_devices.memory import available_memory, container_limit, out_of_memory_kills, total_memory
 from upsi_devices.pipe import JsonPipe, PipeError
-from upsi_devices.target import LOOPBACK, UNPLACED, Address, Party, Placement, Site, TargetError
+from upsi_devices.scratch import RemoteScratch
+from upsi_devices.target import LOOPBACK, UNPLACED, Address, Placement, RunningParty, Site, TargetError
 
 # Inside the container. The engine chooses the host's port.
 _PORT = 7000
@@ -31,6 +32,8 @@ _LINGER_SECONDS = 5
 class DockerTarget:
     """A server's container is on a private network. A client's shares the host's, so that it can dial any server."""
 
+    # It runs a copy of this machine's program.
+    architecture = platform.machine()
     takes_prefix = False
 
     def __init__(self, program: Path, site: Site, for_client: bool = False) -> None:
@@ -47,10 +50,10 @@ class DockerTarget:
         return self._site.cores or allowed_cores(read_there(self.host))
 
     @property
-    def keeper(self) -> Keeper:
-        return self._container(self.address).keeper
+    def scratch(self) -> RemoteScratch:
+        return self._container(self.address).scratch
 
-    def start_party(self, name: str, placement: Placement = UNPLACED) -> Party:
+    def start_party(self, name: str, placement: Placement = UNPLACED) -> RunningParty:
         if placement.prefix:
             raise TargetError(f"{name} runs in a container, so it cannot enter another network namespace")
         container = self._container(placement.listen_address or self.address, placement.is_second)
@@ -64,18 +67,17 @@ class DockerTarget:
             # At least twice the estimate, in steps so coarse that few samples change it.
             limit = min(max(_LEAST_LIMIT, 2 << placement.memory_bytes.bit_length()), self._most_memory)
         container.confine(cores, limit)
-        limits = {"pinned_cores": cores, "memory_limit": limit}
-        pipe = _Exec(name, container, container.install(placement.guest.program) if placement.guest else None)
+        pipe = _Exec(name, container, container.install(placement.external.program) if placement.external else None)
         if container.published:
-            listen, neighbourly = {"host": "0.0.0.0", "port": _PORT}, Address(container.address, _PORT)
-            return Party(pipe, listen, container.published, limits, neighbourly, pipe.find_pid)
-        return Party(pipe, {"host": container.address, "port": 0}, limits=limits, find_pid=pipe.find_pid)
+            listen, peer_address = {"host": "0.0.0.0", "port": _PORT}, Address(container.address, _PORT)
+            return RunningParty(pipe, listen, container.published, cores, limit, peer_address, pipe.find_pid)
+        return RunningParty(pipe, {"host": container.address, "port": 0}, None, cores, limit, find_pid=pipe.find_pid)
 
     def describe(self) -> Machine:
         return replace(describe_machine(read_there(self.host), len(self.cores)), image=self._image)
 
     def free_memory(self) -> int:
-        return min(available_memory(self.keeper.read), self._most_memory)
+        return min(available_memory(self.scratch.read), self._most_memory)
 
     def close(self) -> None:
         self._run, self._containers = None, {}
@@ -107,7 +109,7 @@ class DockerTarget:
             limit = min(_LEAST_LIMIT, self._most_memory)
             name = f"upsi-{run}-{len(self._containers)}"
             container = _Container(self.host, name, image, options, address, sorted(self.cores), limit)
-            self._cleanup.callback(container.keeper.close)
+            self._cleanup.callback(container.scratch.close)
             container.inspect()
             self._containers[address, is_second] = container
         return self._containers[address, is_second]
@@ -130,7 +132,7 @@ class DockerTarget:
 
 
 class _Container:
-    """Its first process is a keeper, so it ends and is removed when our pipe to it closes."""
+    """Its first process serves its RemoteScratch, so it ends and is removed when our pipe to that process closes."""
 
     def __init__(
         self, host: Host, name: str, image: str, options: list[str], publish: str | None, cores: list[int], limit: int
@@ -149,11 +151,11 @@ class _Container:
             *("--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--log-driver=none"),
             *(f"--env=UPSI_CODE_PATH={os.environ.get('UPSI_CODE_PATH', '')}", image),
         ]
-        self.keeper = Keeper(f"the container on {host.name}", host.command(command), engine.SCRATCH)
+        self.scratch = RemoteScratch(f"the container on {host.name}", host.command(command), engine.SCRATCH)
 
     @property
     def usable(self) -> bool:
-        return self.keeper.alive and not self.holds_stray
+        return self.scratch.alive and not self.holds_stray
 
     def inspect(self) -> None:
         self._check_limits()
@@ -172,7 +174,7 @@ class _Container:
                 )
 
     def install(self, program: Path) -> str:
-        """The path inside of a copy of a guest."""
+        """The path inside of a copy of an external party."""
         if (name := f"guest-{file_sha256(program)[:16]}") not in self._guests:
             engine.copy_program(self.host, self.name, program, name)
             self._guests.add(name)
@@ -186,7 +188,7 @@ class _Container:
 
     def _check_limits(self) -> None:
         """The record gives the limits that the kernel has, and not merely those that were asked for."""
-        found = allowed_cores(self.keeper.read), container_limit(self.keeper.read)
+        found = allowed_cores(self.scratch.read), container_limit(self.scratch.read)
         if found != (self.cores, self.memory_limit):
             raise TargetError(
                 f"Docker on {self.host.name} was asked for cores {self.cores} and {self.memory_limit} bytes, "
@@ -197,16 +199,18 @@ class _Container:
 class _Exec(JsonPipe):
     """The pipe to a party in a container."""
 
-    def __init__(self, name: str, container: _Container, guest: str | None) -> None:
+    def __init__(self, name: str, container: _Container, external: str | None) -> None:
         self._container = container
-        self._earlier_kills = out_of_memory_kills(container.keeper.read)
-        command = container.host.command(["docker", "exec", "--interactive", container.name, guest or engine.PROGRAM])
-        self._earlier_pid = last_pid(container.keeper.read) if guest else 0
-        super().__init__(name, command, linger_seconds=_LINGER_SECONDS, is_guest=bool(guest))
+        self._earlier_kills = out_of_memory_kills(container.scratch.read)
+        command = container.host.command(
+            ["docker", "exec", "--interactive", container.name, external or engine.PROGRAM]
+        )
+        self._earlier_pid = last_pid(container.scratch.read) if external else 0
+        super().__init__(name, command, linger_seconds=_LINGER_SECONDS, is_external=bool(external))
 
     def find_pid(self) -> int | None:
         """The image has no shell to tell it."""
-        return entered_after(self._container.keeper.read, self._earlier_pid)
+        return entered_after(self._container.scratch.read, self._earlier_pid)
 
     def close(self) -> None:
         super().close()
@@ -218,7 +222,7 @@ class _Exec(JsonPipe):
         if code != _KILLED:
             return super()._explain_exit(code)
         try:
-            kills = out_of_memory_kills(self._container.keeper.read)
+            kills = out_of_memory_kills(self._container.scratch.read)
         except PipeError:
             return "died with its container"
         if kills > self._earlier_kills:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import tarfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -113,8 +114,6 @@ def _is_dead(host: Host, run: str, started: int) -> bool:
 
 
 def _archive(files: dict[str, bytes]) -> bytes:
-    import tarfile  # Slow to load, and only a new image needs it.
-
     buffer = io.BytesIO()
     with tarfile.open(fileobj=buffer, mode="w") as archive:
         for name, content in files.items():

@@ -1,19 +1,20 @@
 """The `local` target: a child process on this machine."""
 
 import os
+import platform
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from upsi_devices.guest import announced
+from upsi_devices.external import announced
 from upsi_devices.host import Host, HostError
 from upsi_devices.machine import Machine, describe_machine, format_cores, read_here
 from upsi_devices.memory import free_memory
 from upsi_devices.pipe import SILENCE_SECONDS, JsonPipe
-from upsi_devices.target import LOOPBACK, UNPLACED, Party, Placement, Site
+from upsi_devices.target import LOOPBACK, UNPLACED, Placement, RunningParty, Site
 
-_GUEST_LINGER_SECONDS = 2
+_EXTERNAL_LINGER_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -22,8 +23,9 @@ class LocalTarget:
     silence_seconds: float = SILENCE_SECONDS
     site: Site = field(default_factory=Site)
     name: str = "local"
+    architecture: str = platform.machine()
     takes_prefix: bool = True
-    keeper: None = None
+    scratch: None = None
 
     @property
     def host(self) -> Host:
@@ -37,9 +39,9 @@ class LocalTarget:
     def cores(self) -> Sequence[int]:
         return self.site.cores or sorted(os.sched_getaffinity(0))
 
-    def start_party(self, name: str, placement: Placement = UNPLACED) -> Party:
-        guest = placement.guest
-        argv = [str(guest.program), *guest.arguments] if guest else [str(self.program)]
+    def start_party(self, name: str, placement: Placement = UNPLACED) -> RunningParty:
+        external = placement.external
+        argv = [str(external.program), *external.arguments] if external else [str(self.program)]
         return start_process(name, argv, self.site, placement, self.silence_seconds)
 
     def describe(self) -> Machine:
@@ -57,7 +59,7 @@ class _SshPipe(JsonPipe):
 
     def close(self) -> None:
         super().close()
-        # Killing ssh leaves alive a guest that does not look at its input. sshd gave it a process group of its own.
+        # An external party that does not read its input outlives ssh. sshd gave it a process group of its own.
         if self.pid_there and self._process.returncode < 0:
             with suppress(HostError):
                 self.host.run(["sh", "-c", 'kill -s KILL -- "-$0" || kill -s KILL "$0"', str(self.pid_there)])
@@ -66,15 +68,15 @@ class _SshPipe(JsonPipe):
         return "was killed by a signal, or ssh lost its host" if code == 255 else super()._explain_exit(code)
 
 
-def start_process(name: str, argv: list[str], site: Site, placement: Placement, silence_seconds: float) -> Party:
+def start_process(name: str, argv: list[str], site: Site, placement: Placement, silence_seconds: float) -> RunningParty:
     """A party as a plain process on the site's host."""
     pinning = ["taskset", "--cpu-list", format_cores(site.cores)] if site.cores else []
-    guest, is_remote = placement.guest, bool(site.host.ssh)
+    external, is_remote = placement.external, bool(site.host.ssh)
     argv = [*placement.prefix, *pinning, *argv]
-    command = site.host.command(announced(argv, None if is_remote else guest.folder) if guest else argv)
-    linger = _GUEST_LINGER_SECONDS if guest and is_remote else 0
-    pipe = (_SshPipe if is_remote else JsonPipe)(name, command, silence_seconds, linger, is_guest=bool(guest))
+    command = site.host.command(announced(argv, None if is_remote else external.folder) if external else argv)
+    linger = _EXTERNAL_LINGER_SECONDS if external and is_remote else 0
+    pipe = (_SshPipe if is_remote else JsonPipe)(name, command, silence_seconds, linger, is_external=bool(external))
     if isinstance(pipe, _SshPipe):
         pipe.host = site.host
     listen = {"host": placement.listen_address or site.address or LOOPBACK, "port": 0}
-    return Party(pipe, listen, limits={"pinned_cores": list(site.cores)} if site.cores else {})
+    return RunningParty(pipe, listen, pinned_cores=list(site.cores) if site.cores else None)

@@ -42,7 +42,7 @@ def read_here(path: str) -> str:
 
 
 def read_there(host: Host) -> Reader:
-    """One command a file. A keeper reads faster."""
+    """One command a file. A RemoteScratch reads faster."""
     return (lambda path: host.run(["sh", "-c", 'cat "$0" 2>/dev/null || true', path])) if host.ssh else read_here
 
 

@@ -1,6 +1,6 @@
 """A child process that is steered by lines of JSON, with a deadline on every wait.
 
-The child must exit when its standard input closes, and print a `progress` event about once a second. A guest,
+The child must exit when its standard input closes, and print a `progress` event about once a second. An external party,
 which is somebody else's program, is trusted with neither.
 """
 
@@ -46,8 +46,8 @@ class HeldError(PipeError):
 class JsonPipe:
     """`name` is what errors call the child: "the server". Leaving the `with` block kills it.
 
-    A child that only carries the pipe, as ssh does, gets `linger_seconds` to see the far end out. A guest may be
-    silent for as long as its caller allows, and its own children are killed with it.
+    A child that only carries the pipe, as ssh does, gets `linger_seconds` to wait for the far end. An external
+    party may be silent for as long as its caller allows, and its own children are killed with it.
     """
 
     def __init__(
@@ -56,11 +56,11 @@ class JsonPipe:
         command: Sequence[str],
         silence_seconds: float = SILENCE_SECONDS,
         linger_seconds: float = 0,
-        is_guest: bool = False,
+        is_external: bool = False,
     ) -> None:
         self.name = name
         self._linger_seconds = linger_seconds
-        self.is_guest = is_guest
+        self.is_external = is_external
         self.last_progress: Message = {}
         # The process's id on its own machine, once a `started` event has given it.
         self.pid_there: int | None = None
@@ -127,7 +127,7 @@ class JsonPipe:
         if self._linger_seconds:
             with suppress(subprocess.TimeoutExpired):
                 self._process.wait(self._linger_seconds)
-        if self.is_guest:
+        if self.is_external:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.pid, signal.SIGKILL)
         self._process.kill()
@@ -142,7 +142,7 @@ class JsonPipe:
         self.close()
 
     def _extend_deadline(self) -> None:
-        self._deadline = math.inf if self.is_guest else time.monotonic() + self._silence_seconds
+        self._deadline = math.inf if self.is_external else time.monotonic() + self._silence_seconds
 
     def _read(self) -> None:
         chunk = os.read(self.fileno(), 1 << 16)
@@ -159,7 +159,7 @@ class JsonPipe:
                 self._error = message
             elif message["event"] == "progress":
                 self.last_progress = message
-            elif message["event"] == "started" and self.is_guest:
+            elif message["event"] == "started" and self.is_external:
                 self.pid_there = self.pid_there or message.get("pid")
             else:
                 self._answers.append(message)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 from upsi_devices.local import LocalTarget, start_process
 from upsi_devices.machine import Machine, file_sha256
-from upsi_devices.target import UNPLACED, Party, Placement, TargetAbsent
+from upsi_devices.target import UNPLACED, Placement, RunningParty, TargetAbsent
 
 _CPU = "max"
 
@@ -19,9 +19,10 @@ def find_qemu() -> str:
 @dataclass(frozen=True)
 class QemuTarget(LocalTarget):
     name: str = "qemu"
+    architecture: str = "aarch64"
 
-    def start_party(self, name: str, placement: Placement = UNPLACED) -> Party:
-        argv = [find_qemu(), "-cpu", _CPU, str(placement.guest.program if placement.guest else self.program)]
+    def start_party(self, name: str, placement: Placement = UNPLACED) -> RunningParty:
+        argv = [find_qemu(), "-cpu", _CPU, str(placement.external.program if placement.external else self.program)]
         return start_process(name, argv, self.site, placement, self.silence_seconds)
 
     def describe(self) -> Machine:

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Literal, NamedTuple, Protocol, Self, runtime_checkable
 
-from upsi_devices.guest import Guest
+from upsi_devices.external import ExternalProgram
 from upsi_devices.host import Host
-from upsi_devices.keeper import Keeper
 from upsi_devices.machine import Machine
 from upsi_devices.pipe import JsonPipe, Message
+from upsi_devices.scratch import RemoteScratch
 
 LOOPBACK = "127.0.0.1"
 
@@ -39,26 +39,27 @@ class Placement(NamedTuple):
     # The second of two servers. It starts while the first runs, and must be able to dial it and map its memory.
     is_second: bool = False
     # What is started instead of upsi-party.
-    guest: Guest | None = None
+    external: ExternalProgram | None = None
 
 
 UNPLACED = Placement()
 
 
 @dataclass(frozen=True)
-class Party:
-    """A running upsi-party, or a guest. Leaving the `with` block ends it."""
+class RunningParty:
+    """A running upsi-party, or an external party. Leaving the `with` block ends it."""
 
     pipe: JsonPipe
     # The keys `host` and `port` of a server's job.
     listen: Message
     # Where clients dial, if that is not where the server listens.
     published: Address | None = None
-    # The limits that are in force, for the record: `pinned_cores` and `memory_limit`.
-    limits: Message = field(default_factory=dict)
+    # The limits that are in force, for the record.
+    pinned_cores: list[int] | None = None
+    memory_limit: int | None = None
     # Where another server of the same target dials, if that is not where clients do.
-    neighbourly: Address | None = None
-    # A guest's process id there, once it has answered, for a target whose pipe does not tell it.
+    peer_address: Address | None = None
+    # An external party's process id there, once it has answered, for a target whose pipe does not tell it.
     find_pid: Callable[[], int | None] = lambda: None
 
     def address(self, port: int) -> Address:
@@ -95,6 +96,10 @@ class Target(Protocol):
     def host(self) -> Host: ...
 
     @property
+    def architecture(self) -> str:
+        """Of the programs that it runs, as `uname -m` names it."""
+
+    @property
     def address(self) -> str | None:
         """Where a server listens unless its placement says otherwise; None if only its own host can reach it."""
 
@@ -106,11 +111,11 @@ class Target(Protocol):
         """The host's cores on which its parties may run."""
 
     @property
-    def keeper(self) -> Keeper | None:
-        """What keeps files there, or None if its parties see this machine's files."""
+    def scratch(self) -> RemoteScratch | None:
+        """A folder on the target, or None if its parties see this machine's files."""
 
-    def start_party(self, name: str, placement: Placement = UNPLACED) -> Party:
-        """A fresh upsi-party, or the placement's guest, that waits for its job."""
+    def start_party(self, name: str, placement: Placement = UNPLACED) -> RunningParty:
+        """A fresh upsi-party, or the placement's external party, that waits for its job."""
 
     def describe(self) -> Machine: ...
 
@@ -121,8 +126,8 @@ class Target(Protocol):
 
 
 @runtime_checkable
-class Tethered(Protocol):
-    """What a target has besides if it is a device of its own, and its `host` only the machine that it hangs on."""
+class AttachedDevice(Protocol):
+    """The additions of a target that is a device of its own. Its `host` is the machine to which it is attached."""
 
     connection: Literal["usb", "wifi"]
 
@@ -133,13 +138,13 @@ class Tethered(Protocol):
 
 
 def reach(client: Target | None, server: Address) -> AbstractContextManager[Address]:
-    return client.reach(server) if isinstance(client, Tethered) else nullcontext(server)
+    return client.reach(server) if isinstance(client, AttachedDevice) else nullcontext(server)
 
 
 def on_one_machine(server: Target, client: Target) -> bool:
-    return server.host == client.host and not isinstance(client, Tethered)
+    return server.host == client.host and not isinstance(client, AttachedDevice)
 
 
 def bring(target: Target, path: Path) -> str:
     """The path under which the target's parties can read a text file of this machine."""
-    return target.keeper.put(path) if target.keeper else str(path)
+    return target.scratch.put(path) if target.scratch else str(path)

@@ -15,7 +15,7 @@ from pathlib import Path
 import adbutils
 
 from virtual_farm.image import system_image
-from virtual_farm.namespace import Namespace, new_network
+from virtual_farm.namespace import HeldNamespaces, new_network
 from virtual_farm.phone import StandIn
 
 _CACHE = Path(__file__).parents[2] / "build/virtual-farm"
@@ -28,8 +28,8 @@ export HOME="$1" TMPDIR="$1" ADB_USB=0 ADB_MDNS=0 ADB_EMU=0
 
 
 @dataclass(frozen=True)
-class Hub:
-    network: Namespace
+class VirtualHub:
+    network: HeldNamespaces
     folder: Path
     program: str
     phones: list[StandIn] = field(default_factory=list)
@@ -51,12 +51,12 @@ class Hub:
 
 
 @contextmanager
-def start_hub(phones: int = 2, network: Namespace | None = None) -> Iterator[Hub]:
+def start_hub(phones: int = 2, network: HeldNamespaces | None = None) -> Iterator[VirtualHub]:
     """Everything ends with the block, or with this process. Raises FarmUnavailable."""
     system = system_image(_CACHE)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="upsi-phones-")))
-        hub = Hub(network or stack.enter_context(new_network()), folder, adbutils.adb_path())
+        hub = VirtualHub(network or stack.enter_context(new_network()), folder, adbutils.adb_path())
         serve = ["unshare", "--pid", "--kill-child", "sh", "-c", _SERVE, hub.program, str(folder)]
         stack.enter_context(hub.network.held(serve))
         for number in range(1, phones + 1):

@@ -1,4 +1,4 @@
-"""Namespaces without a name. Each belongs to a process that ends with its input, and so with its maker."""
+"""HeldNamespacess without a name. Each belongs to a process that ends with its input, and so with its maker."""
 
 import os
 import subprocess
@@ -13,7 +13,7 @@ _HOLD = ["sh", "-c", "echo up; exec cat"]
 
 
 @dataclass(frozen=True)
-class Namespace:
+class HeldNamespaces:
     pid: int
     # The options of nsenter that lead into it.
     kinds: Sequence[str] = ("--net",)
@@ -31,13 +31,13 @@ class Namespace:
             yield pid
 
     @contextmanager
-    def child(self, *kinds: str) -> Iterator["Namespace"]:
+    def child(self, *kinds: str) -> Iterator["HeldNamespaces"]:
         with self.held(["unshare", *kinds, *_HOLD]) as pid:
-            child = Namespace(pid, list(dict.fromkeys([*self.kinds, *kinds])))
+            child = HeldNamespaces(pid, list(dict.fromkeys([*self.kinds, *kinds])))
             child.run("ip", "link", "set", "lo", "up")
             yield child
 
-    def connect(self, device: str, address: str, other: "Namespace", its_device: str, its_address: str) -> None:
+    def connect(self, device: str, address: str, other: "HeldNamespaces", its_device: str, its_address: str) -> None:
         self.run("ip", "link", "add", device, "type", "veth", "peer", "name", its_device, "netns", str(other.pid))
         for side, name, own in ((self, device, address), (other, its_device, its_address)):
             side.run("ip", "address", "add", own, "dev", name)
@@ -45,11 +45,11 @@ class Namespace:
 
 
 @contextmanager
-def new_network() -> Iterator[Namespace]:
+def new_network() -> Iterator[HeldNamespaces]:
     """It has no way out. Anyone but root gets a user namespace with it."""
     is_root = os.geteuid() == 0
     with _held(["unshare", *([] if is_root else ["--user", "--map-root-user"]), "--net", *_HOLD]) as pid:
-        network = Namespace(pid, ["--net"] if is_root else ["--user", "--preserve-credentials", "--net"])
+        network = HeldNamespaces(pid, ["--net"] if is_root else ["--user", "--preserve-credentials", "--net"])
         network.run("ip", "link", "set", "lo", "up")
         # A new namespace inherits this setting from the machine.
         network.run("sh", "-c", "echo 0 >/proc/sys/net/ipv4/ip_forward")

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-from virtual_farm.namespace import Namespace
+from virtual_farm.namespace import HeldNamespaces
 
 STORAGE_MIB = 256
 _ADB_PORT = 5555
@@ -24,7 +24,7 @@ class StandIn:
     Its last core is the big one. Its readings are files, which `set_health` rewrites.
     """
 
-    def __init__(self, number: int, hub: Namespace, adb: Callable[..., str], folder: Path, system: Path) -> None:
+    def __init__(self, number: int, hub: HeldNamespaces, adb: Callable[..., str], folder: Path, system: Path) -> None:
         self.serial = f"198.18.{number}.2:{_ADB_PORT}"
         self.model = f"Stand-in {number}"
         # The hub's address on its WiFi.

@@ -26,7 +26,7 @@ _HOLD_NAMESPACE = r'echo "{\"event\": \"ready\", \"pid\": $$}"; exec cat'
 
 
 @dataclass(frozen=True)
-class Device:
+class ShapedInterface:
     """A network device on which we shape what leaves and, if it has an `ifb`, what comes in."""
 
     host: Host
@@ -85,7 +85,7 @@ class Device:
 class Leg:
     """Where one direction is shaped."""
 
-    device: Device
+    device: ShapedInterface
     incoming: bool = False
 
 
@@ -122,7 +122,10 @@ def open_tc_on_veth(host: Host) -> Iterator[TcShaper]:
             namespace = Namespace(host, await_answers([holder])[0]["pid"])
         except PipeError as error:
             raise ShaperError(f"it needs root on {host.name} ({error})") from error
-        outside, inside = Device(host, new_device_name()), Device(host, CLIENT_DEVICE, namespace.prefix)
+        outside, inside = (
+            ShapedInterface(host, new_device_name()),
+            ShapedInterface(host, CLIENT_DEVICE, namespace.prefix),
+        )
         _require_netem(inside, "lo")
         # Without segmentation offload, netem queues and loses single packets.
         single = ["mtu", str(_VETH_MTU), "gso_max_segs", "1"]
@@ -137,7 +140,7 @@ def open_tc_on_interface(host: Host, interface: str, wait: bool) -> Iterator[TcS
     (link,) = json.loads(run_script(host, [["ip", "-json", "link", "show", "dev", interface]]))
     ifb = f"upsi-ifb{link['ifindex']}"
     is_root = run_script(host, [["id", "-u"]]).strip() == "0"
-    device = Device(host, link["ifname"], () if is_root else ("sudo", "-n"), ifb)
+    device = ShapedInterface(host, link["ifname"], () if is_root else ("sudo", "-n"), ifb)
 
     with lease(host, f"interface-{device.name}", wait) as held:
         try:
@@ -163,7 +166,7 @@ def open_tc_on_interface(host: Host, interface: str, wait: bool) -> Iterator[TcS
         yield TcShaper(legs, link["mtu"], Ends())
 
 
-def _require_netem(device: Device, scratch: str) -> None:
+def _require_netem(device: ShapedInterface, scratch: str) -> None:
     """Tries netem on `scratch`, a device of ours that carries nothing."""
     try:
         device.run(["tc", "qdisc", "add", "dev", scratch, "root", "netem"])

@@ -1,7 +1,7 @@
 """Holds a count of bytes against its formula, and against the published figure."""
 
+from upsi_bench.model.metrics import METRICS, UNITS
 from upsi_bench.tables.manifest import Cell, Formula
-from upsi_bench.tables.metrics import METRICS, UNITS
 
 # A count further than this from the published figure needs an explanation.
 PAPER_TOLERANCE = 0.02

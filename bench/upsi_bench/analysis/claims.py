@@ -8,19 +8,19 @@ from typing import Literal
 
 from upsi_bench.analysis.results import ANY_CLIENT, Client, Results, is_phone, same_hardware
 from upsi_bench.analysis.values import Value, evaluate
+from upsi_bench.model.metrics import METRICS
 from upsi_bench.tables.formula import calculate
 from upsi_bench.tables.manifest import Claim
-from upsi_bench.tables.metrics import METRICS
 
 # A target is "met" or "missed" where a claim "holds" or "differs".
-Outcome = Literal["holds", "differs", "met", "missed", "undecided", "not tested"]
+ClaimOutcome = Literal["holds", "differs", "met", "missed", "undecided", "not tested"]
 Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class Verdict:
     claim: Claim
-    outcome: Outcome
+    outcome: ClaimOutcome
     values: Sequence[Value]
     # Why it is undecided or not tested.
     reason: str = ""

@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from upsi_bench.record import Record
+from upsi_bench.model.record import Record
 
 
 def without_copies(records: Iterable[Record]) -> list[Record]:

@@ -9,7 +9,7 @@ from upsi_bench.analysis.findings import Filled
 from upsi_bench.analysis.lines import Line, lines_of
 from upsi_bench.analysis.results import same_hardware
 from upsi_bench.analysis.values import Value
-from upsi_bench.tables.metrics import METRICS
+from upsi_bench.model.metrics import METRICS
 
 
 @dataclass(frozen=True)

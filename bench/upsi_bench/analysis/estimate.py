@@ -63,7 +63,7 @@ def summed(parts: Sequence[Estimate]) -> Estimate:
 
 
 @dataclass(frozen=True)
-class Line:
+class LinearFit:
     fixed: float
     per_item: float
 
@@ -71,17 +71,17 @@ class Line:
         return self.fixed + self.per_item * size
 
 
-def fit_line(sizes: Sequence[float], values: Sequence[float]) -> Line:
+def fit_line(sizes: Sequence[float], values: Sequence[float]) -> LinearFit:
     """Least squares with neither term negative. Unweighted, so that the largest sizes set the slope."""
     largest = max(sizes)
     (fixed, slope), _ = optimize.nnls([[1.0, size / largest] for size in sizes], list(values))
-    return Line(float(fixed), float(slope) / largest)
+    return LinearFit(float(fixed), float(slope) / largest)
 
 
 @dataclass(frozen=True)
 class Extrapolation:
     estimate: Estimate
-    line: Line
+    line: LinearFit
     # By how much, as a share, a fit without the largest size misses that size.
     left_out_error: float
 
@@ -96,7 +96,7 @@ def extrapolate(
     the value lacks the line's constant.
     """
 
-    def read(line: Line) -> float:
+    def read(line: LinearFit) -> float:
         return line.per_item * target if growth_only else line.at(target)
 
     means = [statistics.fmean(values) for values in samples]

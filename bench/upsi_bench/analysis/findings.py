@@ -97,7 +97,8 @@ def _figures(tables: Sequence[Table], results: Results, client: Client) -> list[
     """The papers' figures that are whole, and the times by phase of each sweep and of the other runs."""
     defined = results.manifest.figures.values() if results.manifest else ()
     figures = list(filter(_is_whole, (_fill(figure, results, client) for figure in defined)))
-    figures += [_by_phase(table, results, client) for table in tables if paper_of(table.name) not in results.papers]
+    if not results.versus:
+        figures += [_by_phase(table, results, client) for table in tables if paper_of(table.name) not in results.papers]
     return [figure for figure in figures if figure.values]
 
 

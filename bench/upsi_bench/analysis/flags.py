@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
-from upsi_bench.record import Record
-from upsi_bench.tables.metrics import METRICS
+from upsi_bench.model.metrics import METRICS
+from upsi_bench.model.record import Record
 
 # Bytes, counts and memory are the same with or without these.
 TIME_FLAGS = frozenset({"disturbed", "oversubscribed"})

@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from upsi_bench.analysis.findings import Filled
 from upsi_bench.analysis.values import Value
-from upsi_bench.sizes import format_size
+from upsi_bench.base.sizes import format_size
+from upsi_bench.model.metrics import METRICS
 from upsi_bench.tables.manifest import Row
-from upsi_bench.tables.metrics import METRICS
 
 _QUANTITIES = {"time": "Time", "bytes": "Size", "count": "Number"}
 _SIZES = ("server_size", "client_size")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from upsi_bench.record import Record
+from upsi_bench.model.record import Record
 from upsi_netem.profiles import LinkProfile, parse_link
 
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from upsi_bench.analysis.copies import without_copies
-from upsi_bench.case import Case, Scale
-from upsi_bench.errors import UsageError
-from upsi_bench.record import Party, Record
-from upsi_bench.store import load_records
+from upsi_bench.base.errors import UsageError
+from upsi_bench.model.case import Case, Scale
+from upsi_bench.model.record import PartyRecord, Record
+from upsi_bench.model.record_files import load_records
 from upsi_bench.tables.manifest import Manifest, load_manifest
 from upsi_bench.tables.upgrade import fill_in_per
+from upsi_bench.tables.versus import Versus, is_versus, load_versus
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,9 @@ ANY_CLIENT = Client(None, "", "")
 class Results:
     """Records of one build and one scale, with the tables that they were run for. Machines may differ."""
 
-    def __init__(self, records: Sequence[Record], manifest: Manifest | None) -> None:
+    def __init__(self, records: Sequence[Record], manifest: Manifest | None, versus: Versus | None = None) -> None:
+        """`versus` is the comparison from which the manifest follows, if it is one."""
+        self.versus = versus
         self.records = list(records)
         self.manifest = manifest
         self.papers = manifest.papers if manifest else {}
@@ -42,7 +45,7 @@ class Results:
         for record in records:
             self._by_case[record.case.key].append(record)
         scales: set[Scale] = {record.scale for record in records if record.scale}
-        scales |= {manifest.scale} if manifest else set()
+        scales |= {manifest.scale} if manifest and manifest.scale else set()
         _require_one("scales", scales)
         self.scale = next(iter(scales), None)
         _require_one("builds", (record.build.id for record in records))
@@ -82,6 +85,12 @@ def require_poolable(records: Sequence[Record]) -> None:
 
 def load_results(folders: Sequence[Path]) -> Results:
     """Raises UsageError for a folder without results, and for folders whose samples must not be pooled."""
+    if compared := next(filter(is_versus, folders), None):
+        if len({folder.resolve() for folder in folders}) > 1:
+            raise UsageError(
+                f"the runs of {compared} were interleaved, and no others are comparable: report on it alone"
+            )
+        return _load_comparison(compared)
     records: list[Record] = []
     joined: Manifest | None = None
     for folder in folders:
@@ -94,10 +103,18 @@ def load_results(folders: Sequence[Path]) -> Results:
         if manifest:
             fill_in_per(manifest)
         if joined and manifest:
-            _require_one("scales", [joined.scale, manifest.scale])
+            _require_one("scales", filter(None, [joined.scale, manifest.scale]))
             manifest = joined.joined(manifest)
         joined = manifest or joined
     return Results(sorted(without_copies(records), key=lambda record: (record.created, record.id)), joined)
+
+
+def _load_comparison(folder: Path) -> Results:
+    """Without the records of rows that an earlier comparison had."""
+    versus = load_versus(folder)
+    wanted = {case.key for case in versus.cases()}
+    records = [record for record in load_records(folder) if record.case.key in wanted]
+    return Results(sorted(records, key=lambda record: (record.created, record.id)), versus.manifest(), versus)
 
 
 def is_phone(record: Record) -> bool:
@@ -135,11 +152,11 @@ def _kind(records: Sequence[Record]) -> str:
     return model or ";".join(sorted({record.client.target for record in records}))
 
 
-def _hardware(party: Party) -> str:
+def _hardware(party: PartyRecord) -> str:
     return ", ".join(filter(None, [party.cpu, f"{party.cores} cores", party.kernel, party.code_path]))
 
 
-def _machine(party: Party) -> str:
+def _machine(party: PartyRecord) -> str:
     return ", ".join(filter(None, [party.target, _hardware(party), party.fingerprint]))
 
 

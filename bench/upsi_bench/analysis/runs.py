@@ -2,18 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from upsi_bench.case import Case
-from upsi_bench.sizes import format_size
+from upsi_bench.base.sizes import format_size
+from upsi_bench.model.case import Case
+from upsi_bench.model.metrics import CLIENT_PHASES
 from upsi_bench.tables.layout import unpublished_entry
 from upsi_bench.tables.manifest import Cell, Heading, Row, Table
-from upsi_bench.tables.metrics import CLIENT_PHASES
 from upsi_bench.tables.spec import Spec
 
 # A heading, with the phase, metric and unit under it.
-Column = tuple[Heading, str, str, str]
+RunColumn = tuple[Heading, str, str, str]
 
-BY_PHASE: list[Column] = [(Heading(group="Time [s]", label=phase), phase, "time", "s") for phase in CLIENT_PHASES]
-EVERYTHING: list[Column] = [
+BY_PHASE: list[RunColumn] = [(Heading(group="Time [s]", label=phase), phase, "time", "s") for phase in CLIENT_PHASES]
+EVERYTHING: list[RunColumn] = [
     (Heading(group="", label="Server setup [s]"), "server_setup", "time", "s"),
     *BY_PHASE,
     (Heading(group="Time [s]", label="total"), "total", "time", "s"),
@@ -22,7 +22,7 @@ EVERYTHING: list[Column] = [
 ]
 
 
-def table_of_cases(name: str, title: str, cases: Iterable[Case], columns: Sequence[Column]) -> Table:
+def table_of_cases(name: str, title: str, cases: Iterable[Case], columns: Sequence[RunColumn]) -> Table:
     """One row for each distinct case."""
     rows, cells = [], list[Cell]()
     for case in {case.key: case for case in cases}.values():

@@ -8,14 +8,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from upsi_bench.analysis.byte_check import byte_notes
-from upsi_bench.analysis.estimate import Estimate, Extrapolation, estimate, extrapolate, summed
+from upsi_bench.analysis.estimate import Estimate, Extrapolation, estimate, extrapolate, ratio, summed
 from upsi_bench.analysis.flags import distorting, flags_of
 from upsi_bench.analysis.links import link_text
 from upsi_bench.analysis.results import ANY_CLIENT, Client, Results, is_phone, require_poolable
-from upsi_bench.record import Record
-from upsi_bench.sizes import format_size
+from upsi_bench.base.sizes import format_size
+from upsi_bench.model.metrics import CLIENT_PHASES, METRICS, UNITS, split_phases
+from upsi_bench.model.record import Record
 from upsi_bench.tables.manifest import Cell, Fit
-from upsi_bench.tables.metrics import CLIENT_PHASES, METRICS, UNITS, split_phases
 from upsi_netem.profiles import LinkProfile
 
 Status = Literal["measured", "extrapolated", "computed", "cited", "missing", "failed"]
@@ -34,6 +34,8 @@ class Value:
     client: Client = ANY_CLIENT
     # Of a fit: by what share it misses the largest size if that is left out.
     fit_error: float = 0
+    # Over the value of the cell's baseline, where both may be compared.
+    over_baseline: Estimate | None = None
 
     @property
     def flags(self) -> list[str]:
@@ -45,6 +47,11 @@ class Value:
         if self.cell.substitute:
             flags.add("substitute")
         return sorted(flags)
+
+    @property
+    def is_absent(self) -> bool:
+        """Its runs were verified, but hold no such phase or metric."""
+        return self.status == "missing" and any(record.verified for record in self.records)
 
     @property
     def link(self) -> str:
@@ -72,7 +79,9 @@ class Value:
 
     @property
     def ratio(self) -> float | None:
-        """Ours over the published figure."""
+        """Ours over the baseline's value, or over the published figure."""
+        if self.over_baseline:
+            return self.over_baseline.mean
         published = float(self.cell.entry.value or 0)
         is_comparable = "substitute" not in self.flags and not self.distortions
         return self.ours.mean / published if self.ours and published and is_comparable else None
@@ -90,7 +99,11 @@ def evaluate(cell: Cell, results: Results, client: Client = ANY_CLIENT) -> Value
     if value.status == "missing" and not cell.depends_on_client:
         others = (_evaluate(cell, results, other) for other in results.clients if other != client)
         value = next((other for other in others if other.ours), value)
-    return dataclasses.replace(value, client=client)
+    over_baseline = None
+    if cell.baseline and value.ours and not value.distortions:
+        theirs = evaluate(cell.model_copy(update={"cases": [cell.baseline], "baseline": None}), results, client)
+        over_baseline = ratio(value.ours, theirs.ours) if theirs.ours and not theirs.distortions else None
+    return dataclasses.replace(value, client=client, over_baseline=over_baseline)
 
 
 def _evaluate(cell: Cell, results: Results, client: Client) -> Value:

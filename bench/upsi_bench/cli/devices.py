@@ -1,15 +1,18 @@
 """`upsi devices`."""
 
 from contextlib import suppress
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
+from upsi_bench.base.terminal import say
 from upsi_bench.cli import options
-from upsi_bench.terminal import say
-
-if TYPE_CHECKING:
-    from upsi_bench.runner.phones import Candidate
+from upsi_bench.cli.output import print_json, print_table
+from upsi_bench.testbed.candidates import Candidate, find_candidates
+from upsi_bench.testbed.devices import none_attached
+from upsi_bench.testbed.lab import Lab, load_lab
+from upsi_devices.attached import DeviceError
+from upsi_devices.lease import lease
 
 _FACTS = ("model", "soc", "system", "abis", "extensions", "big_cores", "little_cores", "emulated", "fingerprint")
 _HEALTH = ("battery_percent", "celsius", "thermal_status", "free_memory", "free_storage")
@@ -17,14 +20,10 @@ _HEADINGS = ["serial", "name", "model", "SoC", "ABI", "crypto", "big", "little",
 
 
 def devices(
-    lab: options.Lab = None,
+    lab: options.LabFile = None,
     clean: Annotated[bool, Option("--clean", help="Remove upsi's program from every phone that no run holds.")] = False,
     as_json: options.Json = False,
 ) -> None:
-    """List the phones, and what keeps any from being used."""
-    from upsi_bench.cli.output import print_json, print_table
-    from upsi_bench.lab import Lab, load_lab
-    from upsi_bench.runner.phones import find_candidates
 
     setting = load_lab(lab) if lab else Lab()
     candidates = find_candidates(setting)
@@ -35,7 +34,7 @@ def devices(
     if as_json:
         print_json(phones)
     elif not phones:
-        print("adb sees no phone: plug one in and enable USB debugging. `make virtual-farm` gives two stand-ins.")
+        print(f"{none_attached()}. `make virtual-farm` gives two stand-ins.")
     else:
         print_table([_HEADINGS, *map(_row, phones)])
         for phone in phones:
@@ -43,18 +42,15 @@ def devices(
                 print(f"{phone['serial']} is {phone['problem']}.")
 
 
-def _describe(candidate: "Candidate") -> dict[str, Any]:
-    from upsi_devices.android.adb import AdbError
-    from upsi_devices.android.health import read_health
-
+def _describe(candidate: Candidate) -> dict[str, Any]:
     (facts, problem), health = candidate.examine(), None
     if facts:
-        with suppress(AdbError):
-            health = read_health(candidate.device)
+        with suppress(DeviceError):
+            health = candidate.attached.read_health()
     return {
-        "serial": candidate.device.serial,
+        "serial": candidate.attached.serial,
         "name": candidate.name,
-        "state": candidate.listed.state,
+        "state": candidate.attached.state,
         **{key: getattr(facts, key, None) for key in _FACTS},
         **{key: getattr(health, key, None) for key in _HEALTH},
         "held_by": candidate.holder(facts),
@@ -62,13 +58,9 @@ def _describe(candidate: "Candidate") -> dict[str, Any]:
     }
 
 
-def _clean(candidate: "Candidate") -> None:
-    from upsi_devices.android.target import FOLDER, remove_program
-    from upsi_devices.lease import lease
-
+def _clean(candidate: Candidate) -> None:
     with lease(candidate.host.host, candidate.resources(candidate.examine()[0]), wait=False):
-        remove_program(candidate.device)
-    say(f"Removed {FOLDER} from {candidate.name}.")
+        say(f"Removed {candidate.attached.remove_program()} from {candidate.name}.")
 
 
 def _row(phone: dict[str, Any]) -> list[str]:
@@ -80,7 +72,7 @@ def _row(phone: dict[str, Any]) -> list[str]:
 
     cells = [
         phone["serial"],
-        "" if phone["name"].startswith("adb:") else phone["name"],
+        "" if ":" in phone["name"] else phone["name"],
         (phone["model"] or "") + (" (emulated)" if phone["emulated"] else ""),
         phone["soc"],
         listed("abis").partition(",")[0],

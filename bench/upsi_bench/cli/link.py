@@ -1,39 +1,33 @@
 """`upsi link`."""
 
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 from typer import Argument, Typer
 
-from upsi_bench.cli import options
-from upsi_bench.errors import UsageError
+from upsi_bench.base.errors import UsageError
+from upsi_bench.cli import options, output
+from upsi_bench.cli.testbed_options import with_testbed_options
+from upsi_bench.testbed.options import TestbedOptions
+from upsi_bench.testbed.testbed import open_first_testbed
+from upsi_netem.probe import Probe
+from upsi_netem.profiles import LinkProfile, parse_link
 
-if TYPE_CHECKING:
-    from upsi_netem.probe import Probe
-    from upsi_netem.profiles import LinkProfile
-
-app = Typer(help="The link between the parties.", rich_markup_mode=None)
+app = Typer(rich_markup_mode=None)
 
 
 @app.command()
+@with_testbed_options(without=("ignore_guard", "plugin"))
 def check(
+    where: TestbedOptions,
     name: Annotated[str, Argument(metavar="NAME|DOWN/UP/RTT", help="A link; see `upsi list`.")],
-    server: options.Server = None,
-    client: options.Client = None,
-    shaper: options.Shaper = None,
-    lab: options.Lab = None,
-    accept_link: options.AcceptLink = False,
-    wait: options.Wait = False,
     as_json: options.Json = False,
 ) -> None:
     """Shape a link, and measure its round-trip time and both rates."""
-    from upsi_bench.cli import output
-    from upsi_bench.runner.testbed import open_testbed
-    from upsi_netem.profiles import parse_link
 
-    with open_testbed(server, client, shaper, lab, accept_link, wait) as testbed:
+    with open_first_testbed(where) as testbed:
         try:
-            profile = parse_link(name, testbed.lab.profiles())
+            profile = parse_link(name, where.lab.profiles())
         except ValueError as error:
             raise UsageError(str(error)) from error
         links = testbed.links
@@ -58,5 +52,5 @@ def check(
     links.admit(profile, link)
 
 
-def _figures(link: "Probe | LinkProfile") -> dict[str, float]:
+def _figures(link: Probe | LinkProfile) -> dict[str, float]:
     return {"down_mbit": link.down_mbit, "up_mbit": link.up_mbit, "rtt_ms": link.rtt_ms}

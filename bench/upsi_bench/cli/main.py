@@ -1,6 +1,6 @@
-"""The `upsi` command, and the one place where errors become a line and an exit code."""
+"""The `upsi` command. It loads one command's module, and is the one place where errors become an exit code."""
 
-import copy
+import importlib
 import io
 import signal
 import sys
@@ -8,9 +8,8 @@ from typing import NoReturn
 
 import typer
 
-from upsi_bench.cli import about, batch, devices, link, nightly, oprf, provision, run, versus
-from upsi_bench.errors import BusyError, RunError, UsageError
-from upsi_bench.terminal import say
+from upsi_bench.base.errors import BusyError, RunError, UsageError
+from upsi_bench.base.terminal import say
 from upsi_devices.host import HostError
 from upsi_devices.lease import LeaseBusy
 from upsi_devices.pipe import PipeError
@@ -18,26 +17,26 @@ from upsi_devices.stops import watch_for_stops
 from upsi_devices.target import TargetAbsent
 from upsi_netem.probe import ProbeError
 
-app = typer.Typer(
-    help="Benchmarks of unbalanced private set intersection.",
-    add_completion=False,
-    rich_markup_mode=None,
-    pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"]},
-)
-app.command()(batch.reproduce)
-app.command()(run.run)
-app.command()(batch.sweep)
-app.add_typer(versus.app)
-app.add_typer(nightly.app)
-app.command()(about.prf)
-app.command()(batch.report)
-app.command("list")(about.list_names)
-app.command()(about.doctor)
-app.command()(devices.devices)
-app.add_typer(oprf.app, name="oprf")
-app.add_typer(link.app, name="link")
-app.command()(provision.inventory)
+# Each command's module in this package and its function or group there, and what the command does.
+COMMANDS = {
+    "reproduce": ("reproduce:reproduce", "Regenerate the papers' tables from real runs."),
+    "run": ("run:run", "Measure one protocol, on synthetic sets or on your own."),
+    "sweep": ("reproduce:sweep", "Measure a grid of your own."),
+    "versus": ("versus:versus", "Compare protocols side by side, and write the tables and plots for a paper."),
+    "report": ("report:report", "Build the report anew from records."),
+    "oprf": ("oprf:app", "Start and check an OPRF of your own."),
+    "prf": ("oprf:prf", "Print the plain PRF of exactly these bytes."),
+    "nightly": ("nightly:nightly", "Measure the head side by side with the last commit that passed."),
+    "compare": ("nightly:compare", "Say which cases of a result folder are slower or larger than in another."),
+    "accept": ("nightly:accept", "Accept an intended change: make a commit the base and the pinned baseline."),
+    "history": ("nightly:history", "Draw the page of the nightly history anew."),
+    "micro": ("micro:micro", "Measure each primitive on the client, or on the server if only that is named."),
+    "list": ("names:list_names", "List the protocols, their parts, the links and the tables."),
+    "doctor": ("doctor:doctor", "Check the hosts, their privileges, every protocol and the link."),
+    "devices": ("devices:devices", "List the phones, and what keeps any from being used."),
+    "link": ("link:app", "The link between the parties."),
+    "inventory": ("provision:inventory", "Print the lab's hosts as an Ansible inventory."),
+}
 
 
 def main() -> NoReturn:
@@ -64,15 +63,29 @@ def main() -> NoReturn:
         _fail("there is not enough memory: use smaller sets, or raise the memory limit", 1)
 
 
-def _app_for(command: str) -> typer.Typer:
-    """Typer prepares all commands before it starts one, which takes as long as a short `run` does."""
-    if command != "run":
-        return app
-    alone = copy.copy(app)
-    alone.registered_groups, alone.registered_commands = [], []
-    alone.callback()(lambda: None)
-    alone.command()(run.run)
-    return alone
+def _app_for(chosen: str) -> typer.Typer:
+    """Only the chosen command is loaded. The others appear by name, for the help and for suggestions."""
+    app = typer.Typer(
+        help="Benchmarks of unbalanced private set intersection.",
+        add_completion=False,
+        rich_markup_mode=None,
+        pretty_exceptions_enable=False,
+        context_settings={"help_option_names": ["-h", "--help"]},
+    )
+    for name, (place, summary) in COMMANDS.items():
+        module, _, attribute = place.partition(":")
+        command = (
+            getattr(importlib.import_module(f"{__package__}.{module}"), attribute) if name == chosen else _misplaced
+        )
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name, help=summary)
+        else:
+            app.command(name, help=summary)(command)
+    return app
+
+
+def _misplaced() -> NoReturn:
+    raise UsageError("the command must be the first word")
 
 
 def _fail(message: str, code: int) -> NoReturn:

@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
-from upsi_bench.errors import UsageError
-from upsi_bench.store import write_atomically
+from upsi_bench.base.errors import UsageError
+from upsi_bench.base.files import write_atomically
 
 
 def is_standard_output(path: Path) -> bool:

@@ -7,12 +7,12 @@ from typing import Annotated, TypeVar
 
 from typer import Option
 
-from upsi_bench.errors import UsageError, unknown_name
+from upsi_bench.base.errors import UsageError, unknown_name
 
 Json = Annotated[bool, Option("--json", help="Print one JSON value, and nothing else.")]
 DryRun = Annotated[bool, Option("--dry-run", help="Only estimate time, memory and disk.")]
 # Where one of these three is None, the lab file's roles decide.
-Server = Annotated[
+ServerName = Annotated[
     str | None,
     Option(
         metavar="TARGET",
@@ -20,7 +20,7 @@ Server = Annotated[
         help="Where the server runs: local, docker, ssh:HOST, docker:HOST, a host of the lab file, or auto.",
     ),
 ]
-Client = Annotated[
+ClientName = Annotated[
     str | None,
     Option(
         metavar="TARGET",
@@ -37,50 +37,44 @@ IgnoreGuard = Annotated[
         help="Measure a phone that this guard would hold back. The record says so.",
     ),
 ]
-Shaper = Annotated[
+ShaperName = Annotated[
     str | None, Option(metavar="auto|tc|packet|stream", envvar="UPSI_SHAPER", help="What imposes the link.")
 ]
-Lab = Annotated[Path | None, Option(metavar="FILE", help="A lab file: hosts, links and their roles.")]
+LabFile = Annotated[Path | None, Option(metavar="FILE", help="A lab file: hosts, links and their roles.")]
 AcceptLink = Annotated[
     bool,
     Option("--accept-link", envvar="UPSI_ACCEPT_LINK", help="Run on a link that misses its profile, flagged off-link."),
 ]
 Wait = Annotated[bool, Option("--wait", help="Queue for cores, an interface or a phone that another run holds.")]
-Settings = Annotated[
+SettingPairs = Annotated[
     list[str] | None, Option("--set", metavar="KEY=VALUE", help="A parameter of a part; see `upsi list`.")
 ]
-Plugins = Annotated[
+PluginFolders = Annotated[
     list[Path] | None, Option("--plugin", metavar="DIR", help="An OPRF or an external party of your own.")
 ]
-Schedule = Annotated[str, Option(metavar="barrier|streamed", help="Streamed phases overlap.")]
+ScheduleName = Annotated[str, Option(metavar="barrier|streamed", help="Streamed phases overlap.")]
 Items = Annotated[
     str | None,
     Option(metavar="text|exact|phone", help="Compare trimmed lines (the default), exact lines, or phone numbers."),
 ]
-Region = Annotated[str | None, Option(metavar="CC", help="The country of phone numbers that lack a country code.")]
+RegionCode = Annotated[str | None, Option(metavar="CC", help="The country of phone numbers that lack a country code.")]
+ServerSet = Annotated[Path | None, Option(metavar="FILE", help="The server's items, one a line.")]
+ClientSet = Annotated[Path | None, Option(metavar="FILE", help="The client's items, one a line.")]
+Padded = Annotated[bool, Option("--padded", help="Fill the bulk of the filter with random tags.")]
+Threads = Annotated[str, Option(metavar="N|SERVER/CLIENT", help="Each party's threads.")]
+Seed = Annotated[int, Option(metavar="N", min=0, max=2**63 - 1, help="Fixes the synthetic sets only.")]
+Only = Annotated[str | None, Option(metavar="REGEX", help="Only the cases in whose names this is found.")]
 
 MAX_REPEAT = 10_000
 
-Name = TypeVar("Name", bound=str)
+Choice = TypeVar("Choice", bound=str)
 
 
-def choose(kind: str, text: str, names: Sequence[Name]) -> Name:
+def choose(kind: str, text: str, names: Sequence[Choice]) -> Choice:
     for name in names:
         if name == text:
             return name
     raise unknown_name(kind, text, names)
-
-
-def parse_settings(pairs: list[str] | None) -> dict[str, int | float | str]:
-    settings: dict[str, int | float | str] = {}
-    for pair in pairs or []:
-        key, _, value = map(str.strip, pair.partition("="))
-        if not key or not value:
-            raise UsageError(f"--set wants KEY=VALUE, not {pair!r}")
-        if key in settings:
-            raise UsageError(f"{key} is set twice")
-        settings[key] = int(value) if re.fullmatch("[0-9]{1,18}", value) else value
-    return settings
 
 
 def parse_threads(text: str) -> tuple[int, int]:

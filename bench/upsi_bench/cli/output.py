@@ -4,13 +4,10 @@ import json
 from collections.abc import Sequence
 from dataclasses import asdict
 from statistics import median
-from typing import TYPE_CHECKING
 
-from upsi_bench.sizes import format_bytes, format_duration
-
-if TYPE_CHECKING:
-    from upsi_bench.record import Phase, Record
-    from upsi_bench.runner.estimate import Estimate, FarmEstimate
+from upsi_bench.base.sizes import format_bytes, format_duration
+from upsi_bench.model.record import Phase, Record
+from upsi_bench.schedule.estimate import FarmEstimate, RunEstimate
 
 
 def print_json(value: object) -> None:
@@ -25,11 +22,10 @@ def print_table(rows: Sequence[Sequence[str]], numbers: range = range(0), indent
         print(indent + "  ".join(cells).rstrip())
 
 
-def print_estimate(estimate: "Estimate | FarmEstimate", as_json: bool) -> None:
+def print_estimate(estimate: RunEstimate | FarmEstimate, as_json: bool) -> None:
     if as_json:
         print_json(asdict(estimate))
         return
-    from upsi_bench.runner.estimate import FarmEstimate
 
     if isinstance(estimate, FarmEstimate):
         for name, each in estimate.phones.items():
@@ -46,13 +42,10 @@ def print_estimate(estimate: "Estimate | FarmEstimate", as_json: bool) -> None:
     print(estimate.summary())
 
 
-def print_record(record: "Record", title: str) -> None:
-    from upsi_bench.analysis.links import link_text
+def print_record(record: Record, title: str) -> None:
 
     samples = len(record.total.seconds)
     print(title + (f" (medians of {samples} samples)" if samples > 1 else ""))
-    if record.link.asked:
-        print(f"Link: {link_text(record.case.link, [record])}")
     rows = [["phase", "seconds", "client CPU", "server CPU", "to client", "to server"]]
     rows += [[name, *_cells(phase)] for name, phase in record.phases.items()]
     total = _cells(record.stream) if record.stream else [f"{median(record.total.seconds):.4f}", "", "", "", ""]
@@ -75,14 +68,14 @@ def print_record(record: "Record", title: str) -> None:
         print(f"Flag: {flag}" + (f" ({record.link.note})" if flag == "off-link" else ""))
 
 
-def _cells(phase: "Phase") -> list[str]:
+def _cells(phase: Phase) -> list[str]:
     """A phase that was streamed has no times."""
     times = (phase.seconds, phase.client_cpu_seconds, phase.server_cpu_seconds)
     sizes = [format_bytes(median(values)) for values in (phase.to_client, phase.to_server)]
     return [*(f"{median(values):.4f}" if values else "" for values in times), *sizes]
 
 
-def _print_state(record: "Record") -> None:
+def _print_state(record: Record) -> None:
     facts = {name: int(values[-1]) for name, values in record.facts.items()}
     print(
         f"The server's set gained {facts['inserted']} items and lost {facts['deleted']}. The client had "

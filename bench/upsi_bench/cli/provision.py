@@ -3,21 +3,17 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 from urllib.parse import urlsplit
 
 from typer import Option
 
-from upsi_bench.errors import UsageError
-
-if TYPE_CHECKING:
-    from upsi_bench.lab import Lab, LabHost
+from upsi_bench.base.errors import UsageError
+from upsi_bench.cli.output import print_json
+from upsi_bench.testbed.lab import Lab, LabHost, load_lab
 
 
 def inventory(path: Annotated[Path, Option("--lab", metavar="FILE", help="The lab file.")]) -> None:
-    """Print the lab's hosts as an Ansible inventory."""
-    from upsi_bench.cli.output import print_json
-    from upsi_bench.lab import load_lab
 
     lab = load_lab(path)
     if not lab.hosts:
@@ -30,8 +26,8 @@ def inventory(path: Annotated[Path, Option("--lab", metavar="FILE", help="The la
     print_json({"all": {"hosts": hosts, "children": children}})
 
 
-def _groups(lab: "Lab") -> dict[str, list[str]]:
-    # A phone without a host hangs on this machine, which is provisioned only if the file lists it.
+def _groups(lab: Lab) -> dict[str, list[str]]:
+    # A phone without a host is attached to this machine, which is provisioned only if the file lists it.
     phone_hosts = {phone.host for phone in lab.phones.values()}
     return {
         "server_hosts": [name for name, host in lab.hosts.items() if host.docker],
@@ -42,7 +38,7 @@ def _groups(lab: "Lab") -> dict[str, list[str]]:
     }
 
 
-def _connection(host: "LabHost") -> dict[str, object]:
+def _connection(host: LabHost) -> dict[str, object]:
     if host.ssh is None:
         return {"ansible_connection": "local"}
     variables: dict[str, object] = {"ansible_host": host.ssh}

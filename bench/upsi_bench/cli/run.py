@@ -1,5 +1,6 @@
 """`upsi run`."""
 
+import os
 import re
 import sys
 from contextlib import ExitStack, redirect_stdout
@@ -8,59 +9,54 @@ from typing import Annotated
 
 from typer import Argument, Option
 
-from upsi_bench.cli import options, sets_options
-from upsi_bench.errors import RunError, UsageError
-from upsi_bench.sizes import parse_size
+from upsi_bench.base.errors import RunError, UsageError
+from upsi_bench.base.sizes import parse_size
+from upsi_bench.cli import options, output, sets_options
+from upsi_bench.cli.matches import check_matches_path, is_standard_output, write_matches
+from upsi_bench.cli.testbed_options import with_testbed_options
+from upsi_bench.inputs.own_sets import open_own_sets
+from upsi_bench.measure.provenance import Provenance
+from upsi_bench.model.case import Case
+from upsi_bench.model.result_folder import ResultFolder
+from upsi_bench.parties.catalogue import Catalogue
+from upsi_bench.parties.parts import parse_settings
+from upsi_bench.parties.state import State, check_targets
+from upsi_bench.schedule.estimate import estimate
+from upsi_bench.schedule.single import announce_move, run_case
+from upsi_bench.testbed.options import TestbedOptions
+from upsi_bench.testbed.testbed import open_first_testbed
 
 DEFAULT_SERVER_SIZE, DEFAULT_CLIENT_SIZE = "2^20", "1024"
 DEFAULT_CLIENT_NAME = "default"
 
 
+@with_testbed_options()
 def run(
+    where: TestbedOptions,
     protocol: Annotated[str, Argument(metavar="PROTOCOL", help="An OPRF; see `upsi list`.")],
     filter: Annotated[str | None, Option(metavar="NAME", help="How the server's PRF values are stored.")] = None,
     lookup: Annotated[str | None, Option(metavar="NAME", help="How the client reads the filter.")] = None,
     ot: Annotated[str | None, Option(metavar="NAME", help="The OT extension.")] = None,
-    settings: options.Settings = None,
+    settings: options.SettingPairs = None,
     server_size: Annotated[str | None, Option(metavar="N", help=f"{DEFAULT_SERVER_SIZE} unless given.")] = None,
     client_size: Annotated[str | None, Option(metavar="N", help=f"{DEFAULT_CLIENT_SIZE} unless given.")] = None,
-    server_set: Annotated[Path | None, Option(metavar="FILE", help="The server's items, one a line.")] = None,
-    client_set: Annotated[Path | None, Option(metavar="FILE", help="The client's items, one a line.")] = None,
+    server_set: options.ServerSet = None,
+    client_set: options.ClientSet = None,
     matches: Annotated[Path | None, Option(metavar="FILE", help="A file for the intersection, or -.")] = None,
-    padded: Annotated[bool, Option("--padded", help="Fill the bulk of the filter with random tags.")] = False,
+    padded: options.Padded = False,
     state: Annotated[Path | None, Option(metavar="DIR", help="Where both parties keep state between runs.")] = None,
     client_name: Annotated[str | None, Option(metavar="NAME", help="Which of that state's clients this is.")] = None,
     link: Annotated[str, Option(metavar="NAME|DOWN/UP/RTT", help="In Mbit/s, Mbit/s and ms.")] = "none",
-    threads: Annotated[str, Option(metavar="N|SERVER/CLIENT", help="Each party's threads.")] = "1",
-    seed: Annotated[int, Option(metavar="N", min=0, max=2**63 - 1, help="Fixes the synthetic sets only.")] = 0,
+    threads: options.Threads = "1",
+    seed: options.Seed = 0,
     repeat: Annotated[int, Option(metavar="N", min=1, max=options.MAX_REPEAT, help="Samples to take.")] = 1,
     out: Annotated[Path | None, Option(metavar="DIR", help="A result folder in which to keep the record.")] = None,
-    lab: options.Lab = None,
-    server: options.Server = None,
-    client: options.Client = None,
-    shaper: options.Shaper = None,
-    accept_link: options.AcceptLink = False,
-    ignore_guard: options.IgnoreGuard = None,
-    wait: options.Wait = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
-    schedule: options.Schedule = "barrier",
+    schedule: options.ScheduleName = "barrier",
     items: options.Items = None,
-    region: options.Region = None,
-    plugin: options.Plugins = None,
+    region: options.RegionCode = None,
 ) -> None:
-    """Measure one protocol, on synthetic sets or on your own."""
-    from upsi_bench.case import Case
-    from upsi_bench.cli import output
-    from upsi_bench.cli.matches import check_matches_path, is_standard_output, write_matches
-    from upsi_bench.result_folder import ResultFolder
-    from upsi_bench.runner.estimate import estimate
-    from upsi_bench.runner.own_sets import open_own_sets
-    from upsi_bench.runner.resolve import describe, resolve
-    from upsi_bench.runner.single import announce_move, run_case
-    from upsi_bench.runner.state import State, check_targets
-    from upsi_bench.runner.testbed import open_testbed
-
     read = sets_options.reader(items, region, server_set is not None)
     sets_options.check_sources(
         server_set, client_set, matches, padded or server_size is not None or client_size is not None
@@ -72,7 +68,7 @@ def run(
         filter=filter,
         lookup=lookup,
         ot=ot,
-        settings=options.parse_settings(settings),
+        settings=parse_settings(settings),
         server_size=0 if server_set else parse_size(DEFAULT_SERVER_SIZE if server_size is None else server_size),
         client_size=0 if client_set else parse_size(DEFAULT_CLIENT_SIZE if client_size is None else client_size),
         link=link,
@@ -94,38 +90,43 @@ def run(
     if prints_matches and as_json:
         raise UsageError("--json needs standard output for itself: write the matches to a file")
     with ExitStack() as stack:
-        testbed = stack.enter_context(
-            open_testbed(server, client, shaper, lab, accept_link, wait, ignored_guards=ignore_guard, plugins=plugin)
-        )
+        catalogue = Catalogue(where)
         # Before any file is read, since that may take minutes.
-        resolved = resolve(case, testbed.catalogue)
+        checked = catalogue.check(case)
+        testbed = stack.enter_context(open_first_testbed(where))
         if kept:
             check_targets(testbed.server, testbed.client)
         sets = None
         if server_set and client_set:
             if matches:
-                inputs = [server_set, client_set, *([lab] if lab else ()), *(plugin or ()), *testbed.input_files()]
                 reserved = [*([state] if state else ()), *(folder.reserved_paths() if folder else ())]
-                check_matches_path(matches, inputs, reserved)
+                check_matches_path(matches, [server_set, client_set, *_other_inputs(where)], reserved)
             sets = stack.enter_context(open_own_sets(server_set, client_set, read))
             sizes = {"server_size": sets.server_lines, "client_size": len(sets.client_items)}
-            resolved = resolve(case.model_copy(update=sizes), testbed.catalogue)
+            checked = catalogue.check(case.model_copy(update=sizes))
         if dry_run:
             if folder:
-                announce_move(resolved, testbed, folder)
-            output.print_estimate(estimate([(resolved, repeat)], testbed, out=None), as_json)
+                announce_move(checked, Provenance(testbed, catalogue), folder)
+            output.print_estimate(estimate([(checked, repeat)], testbed, out=None), as_json)
             return
-        record, positions = run_case(resolved, testbed, repeat, sets, folder, kept)
+        series = run_case(checked, testbed, catalogue, repeat, sets, folder, kept)
 
+    record = series.record
     if sets and matches and record.verified:
-        write_matches(matches, sets.lines_at(positions))
+        write_matches(matches, sets.lines_at(series.matches))
     if as_json:
         output.print_json(record.model_dump(mode="json"))
     if not record.verified:
         raise RunError(kept.named(record.note) if kept else record.note)
     if not as_json:
         with redirect_stdout(sys.stderr if prints_matches else sys.stdout):
-            output.print_record(record, describe(record.case))
+            output.print_record(record, series.checked.describe())
+
+
+def _other_inputs(where: TestbedOptions) -> list[Path]:
+    """What a run reads besides its sets."""
+    ssh_config = Path(os.environ.get("UPSI_SSH_CONFIG") or Path.home() / ".ssh")
+    return [*where.lab.files, *where.programs.plugins, where.programs.party(), where.programs.link(), ssh_config]
 
 
 def _check_state(state: Path | None, client_name: str | None, repeat: int) -> None:

@@ -5,19 +5,30 @@ import re
 from collections.abc import Mapping
 from contextlib import ExitStack
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
-import typer
 from typer import Argument, Option
 
+from upsi_bench.analysis.comparison import Comparison, comparisons
+from upsi_bench.analysis.link_model import WAITS, forecast, why_no_map
+from upsi_bench.analysis.values import Value
+from upsi_bench.base.errors import BusyError, UsageError
+from upsi_bench.base.sizes import parse_size
 from upsi_bench.cli import options, sets_options
-from upsi_bench.errors import UsageError
-from upsi_bench.sizes import parse_size
-
-if TYPE_CHECKING:
-    from upsi_netem.profiles import LinkProfile
-
-app = typer.Typer()
+from upsi_bench.cli.batch import Batch, measure_and_report
+from upsi_bench.cli.output import print_json, print_table
+from upsi_bench.cli.testbed_options import with_testbed_options
+from upsi_bench.inputs.distinct import count_server_items
+from upsi_bench.inputs.own_sets import open_own_sets, seed_of_files
+from upsi_bench.parties.catalogue import Catalogue
+from upsi_bench.parties.parts import parse_settings
+from upsi_bench.report.comparison_tables import amount
+from upsi_bench.report.view import ratio_text
+from upsi_bench.tables.plan import Plan
+from upsi_bench.tables.versus import Versus
+from upsi_bench.tables.versus_rows import parse_rows, require_distinct, with_shared
+from upsi_bench.testbed.options import TestbedOptions
+from upsi_netem.profiles import LinkProfile, parse_link
 
 DEFAULT_SERVER_SIZE, DEFAULT_CLIENT_SIZE = "2^16", "1024"
 # Slow enough for a shaper to keep up on two cores, which it may not at the 566 Mbit/s of `wifi`.
@@ -30,8 +41,9 @@ _ROWS_HELP = (
 )
 
 
-@app.command()
+@with_testbed_options()
 def versus(
+    where: TestbedOptions,
     rows: Annotated[list[str], Argument(metavar="NAME [BASELINE]...", help=_ROWS_HELP)],
     filter: Annotated[str | None, Option(metavar="NAME", help="For every row that has a filter.")] = None,
     lookup: Annotated[str | None, Option(metavar="NAME", help="For every row that has a lookup.")] = None,
@@ -45,14 +57,14 @@ def versus(
     client_size: Annotated[
         list[str] | None, Option(metavar="N,...", help=f"{DEFAULT_CLIENT_SIZE} unless given.")
     ] = None,
-    server_set: Annotated[Path | None, Option(metavar="FILE", help="The server's items, one a line.")] = None,
-    client_set: Annotated[Path | None, Option(metavar="FILE", help="The client's items, one a line.")] = None,
-    padded: Annotated[bool, Option("--padded", help="Fill the bulk of the filter with random tags.")] = False,
+    server_set: options.ServerSet = None,
+    client_set: options.ClientSet = None,
+    padded: options.Padded = False,
     link: Annotated[
         list[str] | None, Option(metavar="NAME|DOWN/UP/RTT,...", help=f"{DEFAULT_LINKS} unless given.")
     ] = None,
-    threads: Annotated[str, Option(metavar="N|SERVER/CLIENT", help="Each party's threads.")] = "1",
-    seed: Annotated[int, Option(metavar="N", min=0, max=2**63 - 1, help="Fixes the synthetic sets only.")] = 0,
+    threads: options.Threads = "1",
+    seed: options.Seed = 0,
     repeat: Annotated[int, Option(metavar="N", min=1, max=options.MAX_REPEAT, help="Samples a case.")] = DEFAULT_REPEAT,
     out: Annotated[
         Path | None, Option(metavar="DIR", help="The result folder; results/versus-NAME unless given.")
@@ -60,37 +72,21 @@ def versus(
     anonymous: Annotated[
         bool, Option("--anonymous", help="Leave nothing in DIR that names you. The true records go to DIR.private.")
     ] = False,
-    lab: options.Lab = None,
-    server: options.Server = None,
-    client: options.Client = None,
-    shaper: options.Shaper = None,
-    accept_link: options.AcceptLink = False,
-    ignore_guard: options.IgnoreGuard = None,
-    wait: options.Wait = False,
     dry_run: options.DryRun = False,
     as_json: options.Json = False,
-    schedule: options.Schedule = "barrier",
+    schedule: options.ScheduleName = "barrier",
     items: options.Items = None,
-    region: options.Region = None,
-    plugin: options.Plugins = None,
+    region: options.RegionCode = None,
 ) -> None:
-    """Compare protocols side by side, and write the tables and plots for a paper."""
-    from upsi_bench.runner.own_sets import open_own_sets
-    from upsi_bench.runner.testbed import open_catalogue, read_setup
-    from upsi_bench.versus.manifest import Versus
-    from upsi_bench.versus.own_sets import for_own_sets
-    from upsi_bench.versus.rows import parse_rows, require_distinct, with_shared
-
     read = sets_options.reader(items, region, server_set is not None)
     sets_options.check_sources(server_set, client_set, None, padded or bool(server_size or client_size))
     server_sizes = map(parse_size, _listed(server_size, DEFAULT_SERVER_SIZE))
     client_sizes = map(parse_size, _listed(client_size, DEFAULT_CLIENT_SIZE))
     sizes = list(dict.fromkeys(itertools.product(server_sizes, client_sizes)))
     server_threads, client_threads = options.parse_threads(threads)
-    parsed, shared = parse_rows(rows), options.parse_settings(settings)
-    setup = read_setup(server, client, shaper, lab, accept_link, wait, ignored_guards=ignore_guard, plugins=plugin)
-    catalogue = open_catalogue(setup.lab, plugin)
-    plan = Versus(
+    parsed, shared = parse_rows(rows), parse_settings(settings)
+    catalogue = Catalogue(where)
+    asked = Versus(
         rows=with_shared(parsed, {"filter": filter, "lookup": lookup, "ot": ot}, shared, catalogue),
         sizes=sizes,
         links=_distinct_links(_listed(link, DEFAULT_LINKS), catalogue.links),
@@ -101,17 +97,55 @@ def versus(
         seed=seed,
         own_sets=server_set is not None,
     )
-    require_distinct(plan, catalogue)
+    require_distinct(asked, catalogue)
 
-    from upsi_bench.versus.session import compare
-
-    out = out or Path("results", "versus-" + re.sub(r"[^\w.-]+", "-", plan.rows[0].protocol))
+    out = out or Path("results", "versus-" + re.sub(r"[^\w.-]+", "-", asked.rows[0].protocol))
     with ExitStack() as stack:
         sets = None
         if server_set and client_set:
             sets = stack.enter_context(open_own_sets(server_set, client_set, read))
-            plan = for_own_sets(plan, sets, [server_set, client_set], f"{items} {region}")
-        compare(plan, repeat, setup, sets, out, anonymous, dry_run, as_json)
+            asked.sizes = [(count_server_items(sets), len(sets.client_items))]
+            asked.seed = seed_of_files([server_set, client_set], f"{items} {region}")
+        plan = Plan(asked.manifest(repeat), asked)
+        if batch := measure_and_report(plan, plan.tasks, where, out, dry_run, as_json, sets, anonymous):
+            _conclude(batch, out, as_json)
+
+
+def _conclude(batch: Batch, out: Path, as_json: bool) -> None:
+    report, found = batch.report, list(comparisons(batch.report.findings))
+    if as_json:
+        print_json({"out": str(out), "report": str(report.path), "cases": batch.counts, "cells": report.cells})
+    else:
+        for comparison in found:
+            _print_comparison(comparison)
+        print(f"Report: {report.path}")
+
+    def labels(status: str) -> str:
+        return ", ".join(
+            dict.fromkeys(run.row.label for each in found for run in each.all_runs if run.status == status)
+        )
+
+    batch.require_success(labels("failed"))
+    if missing := batch.counts["missing"]:
+        raise BusyError(
+            f"{missing} of {len(batch.records)} cases could not be run, of {labels('missing')}; "
+            "the same command tries again"
+        )
+
+
+def _print_comparison(comparison: Comparison) -> None:
+    def text(value: Value, unit: str) -> str:
+        return amount(value, unit) + (f" ({ratio_text(value.ratio)})" if value.ratio else "")
+
+    print(f"{comparison.title}; in brackets, the ratio to {comparison.versus.rows[0].label}")
+    lines = [["link", "protocol", "server setup [s]", *(f"{wait} [s]" for wait in WAITS), "total [KiB]", ""]]
+    wanted = [("server_setup", "time", "s"), *((wait, "time", "s") for wait in WAITS), ("total", "bytes", "KiB")]
+    for run in comparison.all_runs:
+        figures = [text(run.values[phase, metric], unit) for phase, metric, unit in wanted]
+        lines.append([comparison.link_text(run.link), run.row.label, *figures, ", ".join(run.flags)])
+    print_table(lines, numbers=range(2, 6))
+    model = forecast(comparison)
+    print(model.verdict() if model else why_no_map(comparison), end="\n\n")
 
 
 def _listed(values: list[str] | None, default: str) -> list[str]:
@@ -119,10 +153,8 @@ def _listed(values: list[str] | None, default: str) -> list[str]:
     return [word.strip() for value in values or [default] for word in value.split(",")]
 
 
-def _distinct_links(names: list[str], own: Mapping[str, "LinkProfile"]) -> list[str]:
+def _distinct_links(names: list[str], own: Mapping[str, LinkProfile]) -> list[str]:
     """Of a link's name and its alias, the first stands."""
-    from upsi_netem.profiles import parse_link
-
     links: dict[LinkProfile | None, str] = {}
     for name in names:
         try:

@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from upsi_bench.nightly.judge import Outcome
 
 # The outcomes of some cases at a commit, against the good one. A commit that does not build has none.
-Probe = Callable[[str, list[str]], Mapping[str, Outcome]]
+JudgeCommit = Callable[[str, list[str]], Mapping[str, Outcome]]
 
 
-def bisect(commits: Sequence[str], regressions: Sequence[Outcome], probe: Probe) -> dict[str, tuple[str, ...]]:
+def bisect(commits: Sequence[str], regressions: Sequence[Outcome], probe: JudgeCommit) -> dict[str, tuple[str, ...]]:
     """By case, its first bad commit, or several if those before the last cannot be measured.
 
     `commits` follow the good one, and the last is known to be bad. Cases share a probe for as long as they agree.

@@ -10,15 +10,15 @@ import sys
 import sysconfig
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Protocol
 
 from filelock import FileLock
 
-from upsi_bench.errors import RunError, UsageError
-from upsi_bench.runner.programs import find_program
-from upsi_bench.terminal import say
+from upsi_bench.base.errors import RunError, UsageError
+from upsi_bench.base.terminal import say
+from upsi_bench.testbed.programs import Builder, Programs, find_program
 
 CHECKOUT = Path(__file__).resolve().parents[3]
 _MICRO = {False: "build/bench/micro/upsi-micro", True: "build/arm64/cmake/bench/micro/upsi-micro"}
@@ -37,22 +37,17 @@ class BuildError(RunError):
     """The sources do not compile."""
 
 
-class Programs(Protocol):
+class Source(Protocol):
     @property
-    def commit(self) -> str | None:
-        """None for the checkout as it is."""
-
-    def folder(self, arm64: bool) -> Path | None:
-        """What UPSI_BIN_DIR must be for the harness to take them, if anything."""
+    def programs(self) -> Programs: ...
 
     def micro(self, arm64: bool) -> Path: ...
 
 
 class Checkout:
-    commit = None
+    """As it is, with uncommitted changes."""
 
-    def folder(self, arm64: bool) -> None:
-        return None
+    programs = Programs()
 
     def micro(self, arm64: bool) -> Path:
         if os.environ.get("UPSI_BIN_DIR"):
@@ -60,7 +55,7 @@ class Checkout:
         if not (CHECKOUT / "scripts/build-micro").is_file():
             raise UsageError("the micro benchmarks are built in a checkout of upsi, and this is an installed package")
         say("Bringing upsi-micro up to date. From nothing that takes a few minutes.")
-        _run(CHECKOUT, "upsi-micro", ["sh", "scripts/build-micro", *["--arm64"] * arm64])
+        _run(CHECKOUT, "upsi-micro", ["sh", "scripts/build-micro", *(["--arm64"] if arm64 else [])])
         return CHECKOUT / _MICRO[arm64]
 
 
@@ -123,7 +118,7 @@ class Repository:
             _run(source, what, ["git", "fetch", "--quiet", "--update-shallow", "origin", commit])
         _run(source, what, ["git", "checkout", "--quiet", "--force", "--detach", commit])
         if name == "upsi-micro":
-            _run(source, what, ["sh", "scripts/build-micro", *["--arm64"] * arm64])
+            _run(source, what, ["sh", "scripts/build-micro", *(["--arm64"] if arm64 else [])])
             return source / _MICRO[arm64]
         if arm64:
             _run(source, what, ["sh", "scripts/build-arm64", "--install", "build/arm64"])
@@ -163,12 +158,16 @@ class Repository:
 class Commit:
     repository: Repository
     commit: str
+    # All folders of `--plugin`. The repository builds the compiled ones into the party.
+    plugins: tuple[Path, ...] = ()
 
-    def folder(self, arm64: bool) -> Path:
-        if arm64:
-            self.repository.build(self.commit, "upsi-party", arm64=True)
-        self.repository.build(self.commit, "upsi-link", arm64=False)
-        return self.repository.build(self.commit, "upsi-party", arm64=False).parent
+    @property
+    def programs(self) -> Programs:
+        def builder(name: str, arm64: bool) -> Builder:
+            return cache(partial(self.repository.build, self.commit, name, arm64))
+
+        party, link, arm64 = builder("upsi-party", False), builder("upsi-link", False), builder("upsi-party", True)
+        return Programs(party, link, arm64, self.plugins, self.commit)
 
     def micro(self, arm64: bool) -> Path:
         return self.repository.build(self.commit, "upsi-micro", arm64)

@@ -3,11 +3,11 @@
 from collections import Counter
 from pathlib import Path
 
-from upsi_bench.errors import UsageError
+from upsi_bench.base.errors import UsageError
+from upsi_bench.model.record import Record
+from upsi_bench.model.record_files import load_record, record_paths
 from upsi_bench.nightly.judge import Outcome, judge
 from upsi_bench.nightly.suite import case_name
-from upsi_bench.record import Record
-from upsi_bench.store import load_record, record_paths
 
 
 def compare_folders(old: Path, new: Path) -> list[Outcome]:

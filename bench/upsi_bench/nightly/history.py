@@ -8,19 +8,17 @@ import secrets
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
+import pandas as pd
 from pydantic import AwareDatetime, BaseModel, ConfigDict, Field, PositiveFloat, ValidationError
 
-from upsi_bench.errors import UsageError
-from upsi_bench.store import write_atomically
-from upsi_bench.terminal import say
-
-if TYPE_CHECKING:
-    import pandas as pd
+from upsi_bench.base.errors import UsageError
+from upsi_bench.base.files import write_atomically
+from upsi_bench.base.terminal import say
 
 
-class Row(BaseModel):
+class HistoryRow(BaseModel):
     """One time of one case, under the head."""
 
     model_config = ConfigDict(allow_inf_nan=False)
@@ -38,7 +36,7 @@ class Row(BaseModel):
     pinned_ratio: float | None = None
 
 
-class Entry(BaseModel):
+class HistoryEntry(BaseModel):
     model_config = ConfigDict(serialize_by_alias=True)
 
     schema_version: Literal[1] = Field(default=1, alias="schema")
@@ -50,27 +48,27 @@ class Entry(BaseModel):
     passed: bool = True
     # A night's result in a line, or why a change was accepted.
     note: str = ""
-    rows: list[Row] = []
+    rows: list[HistoryRow] = []
 
 
-def append(folder: Path, entry: Entry) -> None:
+def append(folder: Path, entry: HistoryEntry) -> None:
     name = f"{entry.created:%Y}/{entry.created:%Y%m%dT%H%M%S}-{secrets.token_hex(4)}.json"
     write_atomically(folder / name, entry.model_dump_json().encode() + b"\n")
 
 
-def read_entries(folder: Path) -> list[Entry]:
+def read_entries(folder: Path) -> list[HistoryEntry]:
     """The oldest first. A damaged file is named and left out."""
     entries = []
     for path in folder.glob("*/*.json"):
         try:
-            entries.append(Entry.model_validate_json(path.read_bytes()))
+            entries.append(HistoryEntry.model_validate_json(path.read_bytes()))
         except ValidationError as error:
             first = error.errors()[0]
             say(f"Left out {path}: {' '.join([*map(str, first['loc']), first['msg']])}")
     return sorted(entries, key=lambda entry: entry.created)
 
 
-def baselines(entries: Sequence[Entry], scope: str) -> tuple[str | None, str | None]:
+def baselines(entries: Sequence[HistoryEntry], scope: str) -> tuple[str | None, str | None]:
     """The last commit that passed, and the pinned one: the first that passed, or the last that was accepted."""
     base = pinned = None
     for entry in entries:
@@ -81,14 +79,12 @@ def baselines(entries: Sequence[Entry], scope: str) -> tuple[str | None, str | N
     return base, pinned
 
 
-def to_frame(entries: Sequence[Entry]) -> "pd.DataFrame":
-    import pandas as pd
-
+def to_frame(entries: Sequence[HistoryEntry]) -> pd.DataFrame:
     rows = [(entry.created, entry.commit, *vars(row).values()) for entry in entries for row in entry.rows]
-    return pd.DataFrame(rows, columns=["created", "commit", *Row.model_fields])
+    return pd.DataFrame(rows, columns=["created", "commit", *HistoryRow.model_fields])
 
 
-def load_history(folder: str | Path) -> "pd.DataFrame":
+def load_history(folder: str | Path) -> pd.DataFrame:
     """One row for each night, case and measure, the oldest first: `created`, `commit`, and the fields of Row."""
     if not Path(folder).is_dir():
         raise UsageError(f"{folder} is not a folder")

@@ -7,13 +7,13 @@ from statistics import median
 from typing import Literal
 
 from upsi_bench.analysis.links import link_text
+from upsi_bench.model.metrics import CLIENT_PHASES
+from upsi_bench.model.record import Record
 from upsi_bench.nightly.ratios import log_ratio
-from upsi_bench.record import Record
-from upsi_bench.tables.metrics import CLIENT_PHASES
 
 # The worst first. `new` is a case that only the newer build has.
-Verdict = Literal["failed", "slower", "inconclusive", "faster", "same", "new"]
-VERDICTS: tuple[Verdict, ...] = ("failed", "slower", "inconclusive", "faster", "same", "new")
+CaseVerdict = Literal["failed", "slower", "inconclusive", "faster", "same", "new"]
+VERDICTS: tuple[CaseVerdict, ...] = ("failed", "slower", "inconclusive", "faster", "same", "new")
 
 # The least change that counts: of the total and of a phase outside it; of a phase inside it, which the total covers as
 # well; and of a short phase, whose samples vary by about 20%.
@@ -41,7 +41,7 @@ _LARGEST_LOG = 50.0
 @dataclass(frozen=True)
 class Outcome:
     case: str
-    verdict: Verdict
+    verdict: CaseVerdict
     note: str = ""
     # New over old, of the time that fared worst, with the interval on which its verdict rests.
     measure: str | None = None
@@ -175,7 +175,7 @@ def _judge_time(blank: Outcome, old: list[float], new: list[float], times: int, 
         return replace(blank, ratio=median(new) / median(old), note="one sample says nothing of its error")
     ratio, margin = log_ratio(old, new, blank.paired), math.log(blank.least_effect)
     # `same` is two one-sided tests. A run is the same only if each time is, so those need no correction for others.
-    verdict: Verdict = "same"
+    verdict: CaseVerdict = "same"
     tail = ERROR_RATE / looks
     if max(map(abs, ratio.bounds(tail))) >= margin:
         verdict = "inconclusive"
@@ -186,7 +186,7 @@ def _judge_time(blank: Outcome, old: list[float], new: list[float], times: int, 
     return replace(blank, verdict=verdict, ratio=estimate, ci_low=low, ci_high=high, confidence=1 - 2 * tail)
 
 
-def _judge_counts(old: Record, new: Record, tail: float) -> Iterator[tuple[Verdict, str]]:
+def _judge_counts(old: Record, new: Record, tail: float) -> Iterator[tuple[CaseVerdict, str]]:
     """A verdict and a note for each count that has changed."""
     for name, phase in new.phases.items():
         for key, unit in COUNTS.items():
@@ -210,7 +210,7 @@ def _is_random(phase: str, record: Record) -> bool:
     return (listed or record.filter == "ribbon") and phase in ("server_setup", "setup")
 
 
-def _judge_random_size(before: list[int], after: list[int], tail: float) -> Verdict | None:
+def _judge_random_size(before: list[int], after: list[int], tail: float) -> CaseVerdict | None:
     bound = math.log(RANDOM_SIZE_BOUND)
     old, new = [size + 1 for size in before], [size + 1 for size in after]
     if min(len(old), len(new)) < 2:

@@ -4,42 +4,40 @@ import re
 from contextlib import ExitStack
 from pathlib import Path
 
-from upsi_bench.errors import UsageError
+from upsi_bench.base.errors import UsageError
+from upsi_bench.base.terminal import say
+from upsi_bench.measure.provenance import client_suffix
+from upsi_bench.model.record import Record
+from upsi_bench.model.result_folder import ResultFolder
 from upsi_bench.nightly.builds import Checkout
-from upsi_bench.nightly.series import Micro, micro_cases
-from upsi_bench.nightly.stations import Place, Station, Stations
-from upsi_bench.record import Record
-from upsi_bench.result_folder import ResultFolder
-from upsi_bench.runner.testbed import Setup
-from upsi_bench.terminal import say
+from upsi_bench.nightly.testbeds import BuildTestbed, BuildTestbeds
+from upsi_bench.schedule.single import REPLACED
+from upsi_bench.testbed.options import TestbedOptions
 
 
-def run_micro(setup: Setup, only: re.Pattern[str], repeat: int, out: Path) -> list[Record]:
+def run_micro(options: TestbedOptions, only: re.Pattern[str], repeat: int, out: Path) -> list[Record]:
     with ExitStack() as stack:
         folder = stack.enter_context(ResultFolder(out).locked())
-        stations, checkout = Stations(setup, stack), Checkout()
+        testbeds, checkout = BuildTestbeds(options, stack), Checkout()
         records = []
-        for place in stations.places(checkout):
-            station = stations.at(micro_place(place), checkout, micro=True)
-            records += _measure(station, only, repeat, folder)
+        for pair in testbeds.pairs(checkout):
+            records += _measure(testbeds.at(pair.for_micro(), checkout, micro=True), only, repeat, folder)
         return records
 
 
-def micro_place(place: Place) -> Place:
-    """Where the client is a computer it stands as the server too, so that its cores are the ones that are leased."""
-    return place if place.is_arm64 else Place(place.client, place.client)
-
-
-def _measure(station: Station, only: re.Pattern[str], repeat: int, out: ResultFolder) -> list[Record]:
-    cases = micro_cases(station)
-    chosen = [Micro(station, case) for case in cases if only.search(case.protocol)]
-    if not chosen:
+def _measure(testbed: BuildTestbed, only: re.Pattern[str], repeat: int, out: ResultFolder) -> list[Record]:
+    cases = testbed.micro_cases()
+    if not (chosen := [testbed.series(case) for case in cases if only.search(case.protocol)]):
         raise UsageError(f"--only matches none of {', '.join(case.protocol for case in cases)}")
-    paths = [out.path_of(series.record) for series in chosen]
-    out.move_aside({path: "of the same case" for path in paths if path.exists()})
+    again = {_column(series.record) for series in chosen}
+    out.move_aside({path: REPLACED for path, each in out.read_records().items() if not each or _column(each) in again})
     for turn in range(repeat):
         say(f"Sample {turn + 1} of {repeat}, of {len(chosen)} benchmarks.")
-        for series in chosen:
+        for series in (each for each in chosen if each.record.status != "failed"):
             series.sample()
             out.save(series.record)
     return [series.record for series in chosen]
+
+
+def _column(record: Record) -> tuple[str, str]:
+    return record.protocol, client_suffix(record.client)

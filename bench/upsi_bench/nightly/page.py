@@ -13,8 +13,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 from scipy.ndimage import median_filter
 
-from upsi_bench.nightly.history import Entry, read_entries, to_frame
-from upsi_bench.store import write_atomically
+from upsi_bench.base.files import write_atomically
+from upsi_bench.nightly.history import HistoryEntry, read_entries, to_frame
 
 _WIDTH, _HEIGHT = 1000, 100
 # A level must last this many nights, so that one bad night is none.
@@ -47,7 +47,7 @@ def change_points(seconds: NDArray[np.float64]) -> list[int]:
     """The nights on which a new level begins. A slow creep shows as a staircase."""
     if len(seconds) < 2 * _SHORTEST_LEVEL or not _HAS_RUPTURES:
         return []
-    import ruptures
+    import ruptures  # noqa: PLC0415 (it has no wheel for the newest Python)
 
     logs = np.log(seconds)
     # The median step from night to night gives the noise, whatever the levels do.
@@ -65,7 +65,7 @@ def write_page(store: Path) -> Path:
     return path
 
 
-def render(entries: Sequence[Entry]) -> str:
+def render(entries: Sequence[HistoryEntry]) -> str:
     charts = [_chart(nights) for _, nights in to_frame(entries).groupby(["case", "measure", "machine"])]
     loader = PackageLoader("upsi_bench.nightly", ".")
     template = Environment(loader=loader, autoescape=True, undefined=StrictUndefined).get_template("page.html")

@@ -3,13 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from upsi_bench.case import Case
-from upsi_bench.errors import UsageError
-from upsi_bench.runner.catalogue import Catalogue
-from upsi_bench.runner.resolve import describe, resolve
-
-# What stands before a micro benchmark's name, as the `protocol` of its record.
-MICRO = "micro:"
+from upsi_bench.base.errors import UsageError
+from upsi_bench.model.case import Case
+from upsi_bench.parties.catalogue import Catalogue
+from upsi_bench.parties.micro import MICRO
+from upsi_bench.testbed.testbed import Testbed
 
 # The server's and the client's items, for about a tenth of a second. Another size begins another series in the history.
 _SIZES = {"gc-aes": (2**18, 128), "gc-lowmc": (2**17, 512), "naive-hash": (2**18, 2**15), "pir-psi": (2**17, 16)}
@@ -23,7 +21,7 @@ _UNTIMED_SETUP = ("rsa",)
 
 
 def case_name(case: Case) -> str:
-    return case.protocol if case.protocol.startswith(MICRO) else describe(case)
+    return case.protocol if case.protocol.startswith(MICRO) else case.describe()
 
 
 def parse_only(text: str | None) -> re.Pattern[str]:
@@ -33,17 +31,17 @@ def parse_only(text: str | None) -> re.Pattern[str]:
         raise UsageError(f"--only wants a regular expression: {error}") from error
 
 
-def suite_cases(catalogue: Catalogue) -> tuple[list[Case], list[str]]:
+def suite_cases(catalogue: Catalogue, testbed: Testbed | None = None) -> tuple[list[Case], list[str]]:
     """A case for each protocol and each other part, and why any part has none."""
     cases, left_out = [], []
     for axis in ("oprf", *_PART_SIZES):
-        for name, part in catalogue.parts(axis).items():
-            if part["default"] and axis != "filter":
+        for name, part in catalogue.on_axis(axis, testbed).items():
+            if part.default and axis != "filter":
                 continue
-            reason = part.get("unavailable")
+            reason = part.unavailable
             for case in () if reason else _candidates(axis, name):
                 try:
-                    cases.append(resolve(case, catalogue).case)
+                    cases.append(catalogue.check(case).case)
                     break
                 except UsageError as error:
                     reason = str(error)

@@ -12,9 +12,9 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from upsi_bench.errors import UsageError
-from upsi_bench.runner.programs import cache_home, source_folder
-from upsi_bench.terminal import say
+from upsi_bench.base.errors import UsageError
+from upsi_bench.base.terminal import say
+from upsi_bench.testbed.programs import cache_home, source_folder
 
 SOURCE_SUFFIXES = (".cc", ".cpp", ".c")
 # Beside those, what a build may read. A result folder may well lie in the plug-in's.

@@ -10,10 +10,10 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from upsi_bench.errors import RunError, UsageError
+from upsi_bench.base.errors import RunError, UsageError
 from upsi_devices.pipe import Message
 
-NO_PROOF = "These checks find slips. They are no proof of security: an OPRF can pass them all and be broken."
+NO_PROOF = "These checks find mistakes. They are no proof of security: an OPRF can pass them all and be broken."
 
 _ITEMS = 4
 # So many bytes in a row, with so many values among them, are not alike by chance.
@@ -24,7 +24,7 @@ _DIRECTIONS = {"to_server": "client", "to_client": "server"}
 
 
 @dataclass(frozen=True)
-class Verdict:
+class TrialResult:
     name: str
     claim: str
     passed: bool
@@ -36,7 +36,7 @@ class Suite:
         self._program = program
         self._job = job | {"role": "conform", "client_size": _ITEMS, "timeout_seconds": timeout_seconds}
 
-    def verdicts(self) -> Iterator[Verdict]:
+    def verdicts(self) -> Iterator[TrialResult]:
         checks: list[tuple[str, str, Callable[[], object]]] = [
             ("batches", "oblivious equals plain, for 0, 1, 37 and 1,031 items", lambda: self._ask("batches")),
             ("keys", "keys differ between runs", self._check_keys),
@@ -51,9 +51,9 @@ class Suite:
             try:
                 check()
             except RunError as error:
-                yield Verdict(name, claim, False, str(error))
+                yield TrialResult(name, claim, False, str(error))
             else:
-                yield Verdict(name, claim, True, "")
+                yield TrialResult(name, claim, True, "")
 
     @cached_property
     def _runs(self) -> list[Message]:
@@ -80,7 +80,7 @@ class Suite:
     def _check_freshness(self) -> None:
         speakers = [direction for direction in _DIRECTIONS if len(_sent(self._runs[0], direction)) > 2 * _WINDOW]
         if not speakers:
-            raise RunError("the parties exchange next to nothing")
+            raise RunError("neither party sends more than 16 bytes")
         for direction in speakers:
             first, second, other = (_sent(run, direction) for run in self._runs)
             if _mostly_equal(first, second):
@@ -106,8 +106,8 @@ class Suite:
         if done.returncode == -signal.SIGALRM:
             raise RunError(f"it hung {trial}")
         how = signal.Signals(-done.returncode).name if done.returncode < 0 else f"exit code {done.returncode}"
-        last_words = " ".join(done.stderr.strip().splitlines()[-3:])[:300]
-        raise RunError(f"it crashed ({how}) {trial}" + (f": {last_words}" if last_words else ""))
+        message = " ".join(done.stderr.strip().splitlines()[-3:])[:300]
+        raise RunError(f"it crashed ({how}) {trial}" + (f": {message}" if message else ""))
 
 
 def _sent(run: Message, direction: str) -> bytes:

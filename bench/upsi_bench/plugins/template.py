@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection
 from pathlib import Path
 
-from upsi_bench.errors import UsageError
+from upsi_bench.base.errors import UsageError
 
 LANGUAGES = ("cpp", "rust")
 _TEMPLATES = Path(__file__).with_name("templates")

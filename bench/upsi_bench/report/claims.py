@@ -6,9 +6,9 @@ from dataclasses import dataclass
 
 from upsi_bench.analysis.claims import Verdict, converted, quotient
 from upsi_bench.analysis.values import Value
+from upsi_bench.model.metrics import METRICS
 from upsi_bench.report.view import amount, significant
 from upsi_bench.tables.manifest import Claim, Table
-from upsi_bench.tables.metrics import METRICS
 
 
 @dataclass(frozen=True)

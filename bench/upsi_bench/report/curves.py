@@ -10,8 +10,8 @@ from matplotlib.lines import Line2D
 from upsi_bench.analysis.crossovers import crossovers
 from upsi_bench.analysis.findings import Filled
 from upsi_bench.analysis.lines import Line, lines_of, size_heading
+from upsi_bench.base.sizes import format_size
 from upsi_bench.report.drawing import COLOURS, GREY, WIDTH_INCHES, plain
-from upsi_bench.sizes import format_size
 
 MARKERS = "os^Dv"
 # About as many as fit the width of a figure.

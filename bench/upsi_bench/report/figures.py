@@ -14,6 +14,7 @@ from matplotlib.patches import Patch
 
 from upsi_bench.analysis.findings import Filled, Findings
 from upsi_bench.analysis.values import Value
+from upsi_bench.model.metrics import METRICS, UNITS
 from upsi_bench.report.curves import curves
 from upsi_bench.report.drawing import (
     BLUE,
@@ -32,7 +33,6 @@ from upsi_bench.report.prose import TRANSCRIBED, short_citation
 from upsi_bench.report.view import significant
 from upsi_bench.tables.catalogue import paper_of
 from upsi_bench.tables.manifest import Table
-from upsi_bench.tables.metrics import METRICS, UNITS
 
 PHASE_COLOURS = {"base": BLUE, "setup": ORANGE, "online": GREEN, "server_setup": PINK, "update": RED}
 HATCH = "////"

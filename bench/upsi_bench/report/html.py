@@ -8,7 +8,7 @@ import jinja2
 from markupsafe import Markup, escape
 
 from upsi_bench.analysis.findings import Findings
-from upsi_bench.record import Record
+from upsi_bench.model.record import Record
 from upsi_bench.report import prose
 from upsi_bench.report.claims import ClaimView
 from upsi_bench.report.drawing import Drawing

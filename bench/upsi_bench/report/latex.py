@@ -1,44 +1,23 @@
 """The report's tables as LaTeX floats. They need the packages booktabs and graphicx."""
 
 import re
-import unicodedata
 from collections.abc import Iterable, Sequence
+
+from pylatexenc.latexencode import RULE_DICT, UnicodeToLatexConversionRule, UnicodeToLatexEncoder
 
 from upsi_bench.report.view import POWER, CellView, RowView, TableView
 
 # Of two lines each, and with room left for the footnotes.
 MAX_ROWS = 20
 
-SPECIAL = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    | {
-        "\\": r"\textbackslash{}",
-        "~": r"\textasciitilde{}",
-        "^": r"\textasciicircum{}",
-        "<": r"\textless{}",
-        ">": r"\textgreater{}",
-        "|": r"\textbar{}",
-        # After a line's end, a bare bracket or star would be read as its option.
-        "[": "{[}",
-        "]": "{]}",
-        "*": "{*}",
-        "×": r"$\times$",
-        "±": r"$\pm$",
-        "≈": r"${\approx}$",
-        "·": r"$\cdot$",
-        "†": r"\dag{}",
-        "‡": r"\ddag{}",
-        "§": r"\S{}",
-        "¶": r"\P{}",
-        "–": "--",
-        "−": "$-$",
-    }
+# After a line's end, a bare bracket or star would be read as its option. The others are written as mathematics.
+_OWN_RULES = {"[": "{[}", "]": "{]}", "*": "{*}", "×": r"$\times$", "±": r"$\pm$", "≈": r"${\approx}$", "−": "$-$"}
+# pdflatex stops at a macro or a character that its default fonts lack, and labels, caveats and errors may hold any.
+_COVERED = re.compile(r"[ -~À-ÏÑ-Ýß-ïñ-ýÿĆ-čĚěŁ-ńŇňŐ-œŘ-šŮ-űŹ-žα-ξπρσ-ωµ°§¶·†‡–—“”]")
+_ENCODER = UnicodeToLatexEncoder(
+    conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, {ord(k): v for k, v in _OWN_RULES.items()}), "defaults"],
+    replacement_latex_protection="braces",
 )
-
-_GREEK_NAMES = (
-    "alpha beta gamma delta varepsilon zeta eta theta kappa lambda mu nu xi pi rho sigma tau phi chi psi omega"
-)
-GREEK = dict(zip("αβγδεζηθκλμνξπρστφχψω", _GREEK_NAMES.split(), strict=True))
 
 
 def escape(text: str) -> str:
@@ -47,16 +26,8 @@ def escape(text: str) -> str:
 
 
 def _text(piece: str) -> str:
-    return re.sub(r"[^ -~]", lambda found: _beyond_ascii(found[0]), piece.translate(SPECIAL))
-
-
-def _beyond_ascii(character: str) -> str:
-    """pdflatex stops at a character that its fonts lack, and labels, caveats and errors may hold any."""
-    if re.fullmatch("[a-zA-Z][\u0300-\u0304\u0306-\u0308\u030a-\u030c\u0327]", unicodedata.normalize("NFD", character)):
-        return character if character < "\u0180" else unicodedata.normalize("NFD", character)[0]
-    if character in GREEK:
-        return f"$\\{GREEK[character]}$"
-    return character if character in "ßæÆøØłŁœŒµ°—“”" else f"{{[}}U+{ord(character):04X}{{]}}"
+    known = (each if each in _OWN_RULES or _COVERED.match(each) else f"[U+{ord(each):04X}]" for each in piece)
+    return str(_ENCODER.unicode_to_latex("".join(known)))
 
 
 def paragraph(text: str) -> str:
@@ -100,7 +71,7 @@ def _tabular(view: TableView, rows: Sequence[RowView]) -> list[str]:
     ]
     for number, row in enumerate(rows):
         labels = [escape(label) if span else "" for label, span in row.labels]
-        lines += [r"\midrule"] * (row.starts_group and number > 0)
+        lines += [r"\midrule"] if row.starts_group and number > 0 else []
         lines.append(_line([*labels, *(_cell(cell) if span else "" for cell, span in row.cells)]))
     return [*lines, r"\bottomrule", r"\end{tabular}}"]
 

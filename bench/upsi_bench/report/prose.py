@@ -7,9 +7,9 @@ from upsi_bench.analysis.byte_check import PAPER_TOLERANCE
 from upsi_bench.analysis.estimate import CONFIDENCE
 from upsi_bench.analysis.findings import Findings
 from upsi_bench.analysis.results import Results, same_hardware, same_machines
-from upsi_bench.record import LinkFigures, Party, Record
+from upsi_bench.model.metrics import METRICS
+from upsi_bench.model.record import LinkFigures, PartyRecord, Record
 from upsi_bench.tables.manifest import Paper
-from upsi_bench.tables.metrics import METRICS
 
 STATUSES = {
     "measured": "Run at this size. A note names any size that differed because the phase does not depend on it.",
@@ -132,7 +132,7 @@ def _build(record: Record) -> str:
     return f"We measured with upsi {build.version}{commit}, built by {build.compiler} with {build.flags}{against}."
 
 
-def _machine(party: Party) -> str:
+def _machine(party: PartyRecord) -> str:
     kind = "emulated, not a phone" if party.emulated else party.model
     facts = [kind, party.cpu, span([party.cores], "core"), party.kernel, f"{party.code_path} code path"]
     return ", ".join(filter(None, facts))

@@ -1,21 +1,71 @@
 """cells.csv."""
 
-from upsi_bench.analysis.findings import Findings
-from upsi_bench.analysis.frame import cells_frame
+import csv
+import io
+from collections.abc import Iterable, Sequence
+
+from upsi_bench.analysis.values import Value
 from upsi_bench.report.prose import TRANSCRIBED
 
 FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
-
-def cells_csv(findings: Findings, warning: str) -> str:
-    frame = cells_frame(findings)
-    frame["note"] = (warning + " " + frame["note"]).str.strip()
-    frame.loc[frame["value"] != "", "note"] = (frame["note"] + " " + TRANSCRIBED).str.strip()
-    for column in frame.select_dtypes(exclude="number"):
-        frame[column] = frame[column].map(as_text)
-    return frame.to_csv(index=False, float_format="%.12g", lineterminator="\n")
+# The columns of published.csv stay text, exactly as published. Ours are numbers, or None.
+CsvRow = dict[str, str | float | None]
 
 
-def as_text(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from running the text as a formula."""
-    return f"'{text}" if text.startswith(FORMULA_STARTS) else text
+def csv_rows(values: Iterable[Value], warning: str = "", is_comparison: bool = False) -> list[CsvRow]:
+    return [
+        _columns(value, warning) | (_comparison_columns(value) if is_comparison else {}) | {"per": value.cell.per}
+        for value in values
+    ]
+
+
+def as_csv(rows: Sequence[CsvRow]) -> str:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    writer.writerow(rows[0])
+    writer.writerows(map(_field, row.values()) for row in rows)
+    return text.getvalue()
+
+
+def _columns(value: Value, warning: str) -> CsvRow:
+    low, high = (value.ours and value.ours.interval) or (None, None)
+    notes = [warning, value.note, *(f"Remark: {remark}" for remark in value.remarks)]
+    notes += [value.link and f"Link: {value.link}.", value.cell.entry.value and TRANSCRIBED]
+    return value.cell.entry.model_dump() | {
+        "ours": value.ours.mean if value.ours else None,
+        "ci_low": low,
+        "ci_high": high,
+        "n": value.ours.n if value.ours else 0,
+        "status": value.status,
+        "flags": ";".join(value.flags),
+        "ratio": value.ratio,
+        "client": value.client.name or _joined(record.client.target for record in value.records),
+        "server": _joined(record.server.target for record in value.records),
+        "shaper": _joined(record.shaper for record in value.records if record.shaper),
+        "records": _joined(record.id for record in value.records),
+        "note": " ".join(filter(None, notes)),
+    }
+
+
+def _comparison_columns(value: Value) -> CsvRow:
+    low, high = (value.over_baseline and value.over_baseline.interval) or (None, None)
+    record, case = next(iter(value.records), None), value.cell.cases[0]
+    return {
+        "ratio_low": low,
+        "ratio_high": high,
+        **{key: getattr(record or case, key) for key in ("protocol", "filter", "lookup", "ot")},
+        "withstands_client": record.threat_model.client if record else None,
+        "withstands_server": record.threat_model.server if record else None,
+    }
+
+
+def _joined(words: Iterable[str]) -> str:
+    return ";".join(dict.fromkeys(words))
+
+
+def _field(field: str | float | None) -> str | float | None:
+    if isinstance(field, float):
+        return f"{field:.12g}"
+    # A leading apostrophe keeps a spreadsheet from running the text as a formula.
+    return f"'{field}" if isinstance(field, str) and field.startswith(FORMULA_STARTS) else field

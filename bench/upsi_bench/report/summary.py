@@ -6,31 +6,31 @@ from dataclasses import dataclass
 from typing import get_args
 
 from upsi_bench.analysis.byte_check import PAPER_TOLERANCE, is_near, rounds_to
-from upsi_bench.analysis.claims import Outcome
+from upsi_bench.analysis.claims import ClaimOutcome
 from upsi_bench.analysis.findings import Findings
 from upsi_bench.analysis.values import Value
+from upsi_bench.model.metrics import METRICS, Dimension
 from upsi_bench.report.prose import short_citation
 from upsi_bench.tables.catalogue import paper_of
-from upsi_bench.tables.metrics import METRICS, Dimension
 
 
 @dataclass(frozen=True)
-class Summary:
+class PaperSummary:
     key: str
     authors: str
     venue: str
     subject: str
     # How many of its claims have each verdict.
-    verdicts: Mapping[Outcome, int]
+    verdicts: Mapping[ClaimOutcome, int]
     # How our sizes and times compare with the published ones.
     found: str
 
 
-def summaries(findings: Findings) -> list[Summary]:
+def summaries(findings: Findings) -> list[PaperSummary]:
     return [_summary(key, findings) for key, paper in findings.papers.items() if paper.authors]
 
 
-def _summary(key: str, findings: Findings) -> Summary:
+def _summary(key: str, findings: Findings) -> PaperSummary:
     paper = findings.papers[key]
     counts = Counter(verdict.outcome for table, verdict in findings.verdicts if paper_of(table.name) == key)
     values = [value for value in findings.values if paper_of(value.cell.entry.table) == key]
@@ -39,12 +39,12 @@ def _summary(key: str, findings: Findings) -> Summary:
     def of(dimension: Dimension) -> list[Value]:
         return [value for value in values if METRICS[value.cell.metric].dimension == dimension]
 
-    return Summary(
+    return PaperSummary(
         key=key,
         authors=short_citation(paper),
         venue=paper.venue,
         subject=paper.summary,
-        verdicts={outcome: counts[outcome] for outcome in get_args(Outcome) if counts[outcome]},
+        verdicts={outcome: counts[outcome] for outcome in get_args(ClaimOutcome) if counts[outcome]},
         found=" ".join([*_sizes(of("bytes")), *_times(of("time"))]),
     )
 

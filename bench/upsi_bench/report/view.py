@@ -11,11 +11,11 @@ from upsi_bench.analysis.crossovers import crossovers
 from upsi_bench.analysis.estimate import CONFIDENCE, Estimate
 from upsi_bench.analysis.findings import Filled
 from upsi_bench.analysis.values import Value, links_note
+from upsi_bench.base.sizes import format_size
+from upsi_bench.model.metrics import METRICS
 from upsi_bench.report.arrange import Joined
 from upsi_bench.report.prose import TRANSCRIBED, flag_mark, flag_text
-from upsi_bench.sizes import format_size
 from upsi_bench.tables.manifest import Heading, Paper, Table
-from upsi_bench.tables.metrics import METRICS
 from upsi_bench.tables.upgrade import names_per
 
 # A size such as 2^20, for the forms that can raise the exponent.

@@ -3,13 +3,14 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from upsi_bench.errors import UsageError, unknown_name
-from upsi_bench.tables.definition import Definition, PaperDefinition, load
+from upsi_bench.base.errors import UsageError, unknown_name
+from upsi_bench.base.models import load_toml
+from upsi_bench.tables.definition import Definition, PaperDefinition
 from upsi_bench.tables.published import PAPERS_DIR, published
 
 
 def papers() -> dict[str, PaperDefinition]:
-    return {path.parent.name: load(path, PaperDefinition) for path in sorted(PAPERS_DIR.glob("*/paper.toml"))}
+    return {path.parent.name: load_toml(path, PaperDefinition) for path in sorted(PAPERS_DIR.glob("*/paper.toml"))}
 
 
 def table_paths() -> dict[str, Path]:
@@ -25,7 +26,7 @@ def order_of(table: str) -> tuple[str, bool, str]:
 
 def available() -> dict[str, str]:
     """The title of each table that can be regenerated, by its name."""
-    return {name: load(path, Definition).title for name, path in table_paths().items()}
+    return {name: load_toml(path, Definition).title for name, path in table_paths().items()}
 
 
 def paper_of(table: str) -> str:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING
 
-from upsi_bench.errors import unknown_name
-from upsi_bench.sizes import MAX_SIZE
+from upsi_bench.base.errors import unknown_name
+from upsi_bench.base.sizes import MAX_SIZE
+from upsi_bench.model.metrics import METRICS, PHASES, UNITS, split_phases
 from upsi_bench.tables.formula import calculate
-from upsi_bench.tables.metrics import METRICS, PHASES, UNITS, split_phases
 from upsi_bench.tables.spec import THREADS
 
 if TYPE_CHECKING:
@@ -28,6 +28,7 @@ def at(place: str) -> Iterator[None]:
 
 
 def check_manifest(manifest: "Manifest") -> None:
+    _require(bool(manifest.scale), "it has no scale")
     _require(bool(manifest.tables), "it has no tables")
     for kind, tables in (("tables", manifest.tables), ("figures", manifest.figures)):
         for name, table in tables.items():

@@ -2,20 +2,18 @@
 
 # ruff: noqa: RUF012 - these classes are pydantic models, which copy their defaults.
 
-from pathlib import Path
-from typing import Any, Literal, Self, TypeVar
+from typing import Any, Literal, Self
 
-from pydantic import Field, ValidationError, model_validator
+from pydantic import Field, model_validator
 
-from upsi_bench.case import Scale
-from upsi_bench.errors import UsageError
-from upsi_bench.tables.spec import Growth, Selector, Size, SizeName, Spec, Strict, Texts, as_list
-from upsi_bench.toml_file import read_toml
+from upsi_bench.base.models import Size, Strict, Texts, as_list
+from upsi_bench.model.case import Scale
+from upsi_bench.tables.spec import Growth, Selector, SizeName, Spec
 
 MAX_REPEAT = 1000
 
 
-class Entry(Spec):
+class AxisValue(Spec):
     """One value of an axis. It has a label under each of the axis's headings."""
 
     label: Texts = []
@@ -27,7 +25,7 @@ class Axis(Strict):
     heading: Texts = Field(min_length=1)
     # With a key, `values` are that key's bare values. A key with a dot names a setting.
     key: str = ""
-    values: list[Entry] = Field(min_length=1)
+    values: list[AxisValue] = Field(min_length=1)
 
     @model_validator(mode="before")
     @classmethod
@@ -86,7 +84,7 @@ class Statement(Strict):
     not_tested: str = ""
 
 
-class Comparison(Statement):
+class ClaimDefinition(Statement):
     of: Selector
     expected: float
     # A formula in `of` that brings that cell's value to the paper's terms, and the unit that it then has.
@@ -94,7 +92,7 @@ class Comparison(Statement):
     unit: str = ""
 
 
-class RatioClaim(Comparison):
+class RatioClaim(ClaimDefinition):
     """`of` is `expected` times `to` (ratio), at least that (factor), or smaller by the share `expected` (saving)."""
 
     kind: Literal["ratio", "factor", "saving"]
@@ -105,7 +103,7 @@ class RatioClaim(Comparison):
     tolerance: float = Field(default=0, ge=0)
 
 
-class BoundClaim(Comparison):
+class BoundClaim(ClaimDefinition):
     """The cell `of` is at most, or at least, `expected`."""
 
     kind: Literal["at_most", "at_least"]
@@ -146,7 +144,7 @@ class Definition(Strict):
     conditions: str = ""
 
 
-class Effort(Strict):
+class ScalePolicy(Strict):
     """What one scale spends. A cell up to the largest of `sizes` is run; a larger one is fitted from all of them."""
 
     sizes: list[Size] | None = None
@@ -179,12 +177,12 @@ class Recipe(Strict):
     growth_only: bool = False
     # The settings that shrink with that size in the cases of a fit.
     in_proportion: list[str] = []
-    smoke: Effort = Effort()
-    quick: Effort = Effort()
-    long: Effort = Effort()
-    full: Effort = Effort()
+    smoke: ScalePolicy = ScalePolicy()
+    quick: ScalePolicy = ScalePolicy()
+    long: ScalePolicy = ScalePolicy()
+    full: ScalePolicy = ScalePolicy()
 
-    def efforts(self, scale: Scale) -> list[Effort]:
+    def policies(self, scale: Scale) -> list[ScalePolicy]:
         """In the order in which they apply. The long scale is the quick one, except for the keys that it gives."""
         return [self.quick, self.long] if scale == "long" else [getattr(self, scale)]
 
@@ -218,28 +216,8 @@ class PaperDefinition(Strict):
     figures: dict[str, Definition] = {}
 
     def completed(self, table: Definition) -> Definition:
-        shared = {"defaults": self.defaults.under(table.defaults), "overrides": [*self.overrides, *table.overrides]}
+        shared = {
+            "defaults": self.defaults.overridden_by(table.defaults),
+            "overrides": [*self.overrides, *table.overrides],
+        }
         return table.model_copy(update=shared)
-
-
-Loaded = TypeVar("Loaded", bound=Strict)
-
-
-def load(path: Path, kind: type[Loaded]) -> Loaded:
-    """Reads a TOML file. Any mistake is a UsageError of one line that names the file and the key."""
-    try:
-        return kind.model_validate(read_toml(path))
-    except OSError as error:
-        raise UsageError(f"cannot read {path}: {error.strerror}") from error
-    except ValidationError as error:
-        raise UsageError(f"{path}: {first_problem(error)}") from error
-    except ValueError as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
-
-
-def first_problem(error: ValidationError) -> str:
-    """As in "rows[2].values[1].link: unknown link ...", counting from 1."""
-    problem = error.errors()[0]
-    place = "".join(f"[{part + 1}]" if isinstance(part, int) else f".{part}" for part in problem["loc"])
-    message = problem["msg"].removeprefix("Value error, ")
-    return f"{place.lstrip('.')}: {message}" if place else message

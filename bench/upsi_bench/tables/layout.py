@@ -4,13 +4,13 @@ import itertools
 import math
 from collections.abc import Sequence
 
-from upsi_bench.errors import unknown_name
-from upsi_bench.sizes import format_size
+from upsi_bench.base.errors import unknown_name
+from upsi_bench.base.sizes import format_size
+from upsi_bench.model.metrics import METRICS, UNITS
 from upsi_bench.tables import definition as source
 from upsi_bench.tables.consistency import at, check_claim
 from upsi_bench.tables.formula import calculate, spell_out
 from upsi_bench.tables.manifest import Cell, Claim, Formula, Heading, Row, Table
-from upsi_bench.tables.metrics import METRICS, UNITS
 from upsi_bench.tables.published import Entry, find, published
 from upsi_bench.tables.recipes import Policy, plan_cell
 from upsi_bench.tables.spec import Selector, Spec, selects
@@ -71,16 +71,18 @@ class _Grid:
         self.cells: list[Cell] = []
         self.specs: list[Spec] = []
 
-    def add_row(self, entries: Sequence[source.Entry]) -> Row:
+    def add_row(self, entries: Sequence[source.AxisValue]) -> Row:
         labels = [label for entry in entries for label in _labels(entry)]
         row_name = _labels(entries[-1])[0] if self.published else ", ".join(labels)
-        row = Spec(row=row_name, paper_client=self.definition.paper_client).under(self.definition.defaults, *entries)
+        row = Spec(row=row_name, paper_client=self.definition.paper_client).overridden_by(
+            self.definition.defaults, *entries
+        )
         cells = []
         for number, column in enumerate(self.definition.columns, 1):
             # In a plot, a column is one line, which is what a row is in a table.
             line = [Spec(row=column.label)] if self.definition.plot_over else []
             try:
-                cells.append(self._add_cell(row.under(*line, column)))
+                cells.append(self._add_cell(row.overridden_by(*line, column)))
             except ValueError as error:
                 raise ValueError(f"columns[{number}], in the row {', '.join(labels)!r}: {error}") from None
         return Row(labels=labels, cells=cells)
@@ -88,7 +90,7 @@ class _Grid:
     def _add_cell(self, spec: Spec) -> int | None:
         for override in self.definition.overrides:
             if selects(override.where, spec):
-                spec = spec.under(override.set)
+                spec = spec.overridden_by(override.set)
         unit = spec.checked_unit()
         is_published = self.published and spec.in_paper
         entry = find(self.published, spec) if is_published else unpublished_entry(self.name, spec, unit)
@@ -183,7 +185,7 @@ def _read_as(cell: Cell, metric: str | None, place: str) -> Cell:
     return cell.model_copy(update={"entry": entry, "read": None, "our_formula": None, "their_formula": None})
 
 
-def _labels(entry: source.Entry) -> list[str]:
+def _labels(entry: source.AxisValue) -> list[str]:
     """Without a label of its own, an entry is called by the values that it sets."""
     if entry.label:
         return entry.label

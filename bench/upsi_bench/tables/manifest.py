@@ -12,14 +12,14 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from pydantic_core import from_json
 
-from upsi_bench.case import Case, Scale, Setting
-from upsi_bench.errors import UsageError
-from upsi_bench.sizes import MAX_SIZE
-from upsi_bench.store import write_atomically
+from upsi_bench.base.errors import UsageError
+from upsi_bench.base.files import write_atomically
+from upsi_bench.base.models import first_problem
+from upsi_bench.base.sizes import MAX_SIZE
+from upsi_bench.model.case import Case, Scale, Setting
+from upsi_bench.model.metrics import METRICS
 from upsi_bench.tables.catalogue import order_of
 from upsi_bench.tables.consistency import check_manifest
-from upsi_bench.tables.definition import first_problem
-from upsi_bench.tables.metrics import METRICS, SERVER_METRICS
 from upsi_bench.tables.published import Entry
 from upsi_bench.tables.spec import Growth, Per, SizeName
 
@@ -27,11 +27,11 @@ VERSION = 1
 FILE_NAME = "manifest.json"
 
 
-class Model(BaseModel):
+class _Finite(BaseModel):
     model_config = ConfigDict(allow_inf_nan=False)
 
 
-class Fit(Model):
+class Fit(_Finite):
     """The size to which a cell's cases are extrapolated."""
 
     over: SizeName
@@ -40,12 +40,12 @@ class Fit(Model):
     growth_only: bool = False
 
 
-class Formula(Model):
+class Formula(_Finite):
     text: str
     bytes: float = Field(ge=0)
 
 
-class Cell(Model):
+class Cell(_Finite):
     entry: Entry
     # One case; or several of rising size, with a fit; or none, with `unrun` and its reason in `note`.
     cases: list[Case] = []
@@ -65,6 +65,8 @@ class Cell(Model):
     # What those items are. Older manifests have only the divisor.
     per: Per = ""
     substitute: bool = False
+    # In a comparison: the case to whose value this cell has its ratio.
+    baseline: Case | None = None
     # For bytes: what our messages should add up to, how the paper comes to its figure, and why the two differ.
     our_formula: Formula | None = None
     their_formula: Formula | None = None
@@ -81,22 +83,22 @@ class Cell(Model):
     @property
     def depends_on_client(self) -> bool:
         """Whether another client would give another value."""
-        on_server = self.phase == "server_setup" or self.metric in SERVER_METRICS
+        on_server = self.phase == "server_setup" or METRICS[self.metric].server_only
         return not (METRICS[self.metric].exact or on_server)
 
 
-class Row(Model):
+class Row(_Finite):
     labels: list[str]
     # For each column, a position in the table's cells. Rows may share a cell.
     cells: list[int | None]
 
 
-class Heading(Model):
+class Heading(_Finite):
     group: str
     label: str
 
 
-class Claim(Model):
+class Claim(_Finite):
     """With a `winner`, which names a row, `cells` compete. Otherwise the first is compared to any second."""
 
     kind: Literal["ratio", "factor", "saving", "at_most", "at_least", "least", "greatest"]
@@ -117,7 +119,7 @@ class Claim(Model):
     margin: float = Field(default=1, ge=1)
 
 
-class Table(Model):
+class Table(_Finite):
     name: str
     title: str
     caption: str = ""
@@ -132,7 +134,7 @@ class Table(Model):
     crossovers: bool = False
 
 
-class Paper(Model):
+class Paper(_Finite):
     authors: str
     title: str
     venue: str
@@ -142,9 +144,10 @@ class Paper(Model):
     authors_settings: dict[str, dict[str, Setting]] = {}
 
 
-class Manifest(Model):
+class Manifest(_Finite):
     version: int
-    scale: Scale
+    # None for a comparison, whose manifest is never stored.
+    scale: Scale | None
     papers: dict[str, Paper] = {}
     tables: dict[str, Table] = {}
     # Figures ask for no case of their own: each is drawn once the tables have measured what it shows.

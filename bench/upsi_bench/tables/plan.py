@@ -5,22 +5,25 @@ import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from upsi_bench.case import Scale, Task
-from upsi_bench.errors import UsageError
+from upsi_bench.base.errors import UsageError
+from upsi_bench.base.models import load_toml
+from upsi_bench.model.case import Scale, Task
 from upsi_bench.tables import catalogue
 from upsi_bench.tables.consistency import check_table
-from upsi_bench.tables.definition import Definition, PaperDefinition, load
+from upsi_bench.tables.definition import Definition, PaperDefinition
 from upsi_bench.tables.layout import lay_out
 from upsi_bench.tables.manifest import VERSION, Cell, Manifest, Paper, Table, load_manifest, save_manifest
 from upsi_bench.tables.published import PAPERS_DIR
 from upsi_bench.tables.recipes import Policy
+from upsi_bench.tables.versus import Versus
 
 MAX_SWEEP_CASES = 500
 
 
 class Plan:
-    def __init__(self, manifest: Manifest) -> None:
-        self.manifest = manifest
+    def __init__(self, manifest: Manifest, versus: Versus | None = None) -> None:
+        """A comparison is stored as `versus`, from which its manifest follows."""
+        self.manifest, self.versus = manifest, versus
         tasks: dict[str, Task] = {}
         for cell in manifest.cells():
             for case in cell.cases:
@@ -29,8 +32,18 @@ class Plan:
         # Each case once, with the most samples that any cell wants of it.
         self.tasks: list[Task] = list(tasks.values())
 
+    def cases_by_cell(self) -> list[set[str]]:
+        """The keys of the cases behind each cell of the tables, the figures and the claims."""
+        tables = [*self.manifest.tables.values(), *self.manifest.figures.values()]
+        cells = [cell for table in tables for cell in table.cells]
+        cells += [cell for table in tables for claim in table.claims for cell in claim.cells]
+        return [{case.key for case in cell.cases} for cell in cells]
+
     def save(self, out: Path) -> None:
         """Adds these tables to the folder's manifest. Refuses a folder of another scale."""
+        if self.versus:
+            self.versus.save(out)
+            return
         earlier = load_manifest(out)
         if earlier and earlier.scale != self.manifest.scale:
             raise UsageError(
@@ -48,7 +61,7 @@ def plan_reproduction(names: Sequence[str], scale: Scale, repeat: int | None) ->
         key = catalogue.paper_of(name)
         paper = papers[key]
         policy = Policy(scale, repeat, paper.recipes, paper.authors_settings)
-        manifest.tables[name] = _lay_out(paths[name], name, paper.completed(load(paths[name], Definition)), policy)
+        manifest.tables[name] = _lay_out(paths[name], name, paper.completed(load_toml(paths[name], Definition)), policy)
         if key not in manifest.papers:
             manifest.papers[key] = _described(paper)
             for stem, figure in paper.figures.items():
@@ -67,9 +80,9 @@ def with_current_claims(manifest: Manifest) -> Manifest:
     tables = dict(manifest.tables)
     for name in tables.keys() & paths.keys():
         paper = papers[catalogue.paper_of(name)]
-        definition = paper.completed(load(paths[name], Definition))
+        definition = paper.completed(load_toml(paths[name], Definition))
         claims = []
-        if definition.claims or definition.targets:
+        if manifest.scale and (definition.claims or definition.targets):
             policy = Policy(manifest.scale, None, paper.recipes, paper.authors_settings)
             claims = _lay_out(paths[name], name, definition, policy, tables[name].cells).claims
         tables[name] = tables[name].model_copy(update={"claims": claims, "conditions": definition.conditions})
@@ -80,7 +93,7 @@ def with_current_claims(manifest: Manifest) -> Manifest:
 def plan_sweep(path: Path, scale: Scale, repeat: int | None) -> Plan:
     """The plan for a user's own grid. Its sizes are run as given, except at the smoke scale."""
     name = "sweep/" + re.sub(r"[^\w.-]+", "-", path.stem)
-    table = _lay_out(path, name, load(path, Definition), Policy(scale, repeat, cut_sizes=scale == "smoke"))
+    table = _lay_out(path, name, load_toml(path, Definition), Policy(scale, repeat, cut_sizes=scale == "smoke"))
     plan = Plan(Manifest(version=VERSION, scale=scale, tables={name: table}))
     if len(plan.tasks) > MAX_SWEEP_CASES:
         raise UsageError(f"{path}: rows: the grid has {len(plan.tasks)} cases, and the most is {MAX_SWEEP_CASES}")

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from upsi_bench.case import Case, Scale
-from upsi_bench.sizes import format_size
-from upsi_bench.tables.definition import AuthorsSetting, Effort, Recipe
+from upsi_bench.base.sizes import format_size
+from upsi_bench.model.case import Case, Scale
+from upsi_bench.model.metrics import METRICS
+from upsi_bench.tables.definition import AuthorsSetting, Recipe, ScalePolicy
 from upsi_bench.tables.manifest import Cell, Fit
-from upsi_bench.tables.metrics import METRICS
 from upsi_bench.tables.published import Entry
 from upsi_bench.tables.spec import SizeName, Spec, selects
 from upsi_bench.tables.traffic import expected_bytes
@@ -29,18 +29,18 @@ class Policy:
 
 def plan_cell(entry: Entry, spec: Spec, policy: Policy, is_part: bool = False) -> Cell:
     """Raises ValueError if the spec does not describe a run."""
-    recipe, effort = _recipe_for(spec, policy)
-    run = spec.under(recipe.run, effort.run)
-    run = run.under(*(each.set for each in policy.authors_settings if selects(each.where, run)))
+    recipe, at_scale = _recipe_for(spec, policy)
+    run = spec.overridden_by(recipe.run, at_scale.run)
+    run = run.overridden_by(*(each.set for each in policy.authors_settings if selects(each.where, run)))
     if run.cited or run.missing:
         return Cell(entry=entry, unrun="cited" if run.cited else "missing", note=run.cited or run.missing, per=run.per)
     case = run.case()
-    repeat = policy.repeat or (1 if METRICS[run.metric].exact else effort.repeat or REPEAT[policy.scale])
+    repeat = policy.repeat or (1 if METRICS[run.metric].exact else at_scale.repeat or REPEAT[policy.scale])
     cell = Cell(
         entry=entry,
         cases=[case],
         repeat=repeat,
-        note=f"{recipe.note} {effort.note}".strip(),
+        note=f"{recipe.note} {at_scale.note}".strip(),
         read=None if (run.phase, run.metric) == (entry.phase, entry.metric) else (run.phase, run.metric),
         divisor=run.divisor(),
         per=run.per,
@@ -51,12 +51,12 @@ def plan_cell(entry: Entry, spec: Spec, policy: Policy, is_part: bool = False) -
     )
     if policy.cut_sizes:
         return _cut(cell, run)
-    if effort.sum_of and not is_part:
-        cell.parts = [plan_cell(entry, spec.under(part), policy, is_part=True) for part in effort.sum_of]
+    if at_scale.sum_of and not is_part:
+        cell.parts = [plan_cell(entry, spec.overridden_by(part), policy, is_part=True) for part in at_scale.sum_of]
         cell.cases = list({case.key: case for part in cell.parts for case in part.cases}.values())
         cell.repeat = max(part.repeat for part in cell.parts)
-    elif recipe.grows_with and effort.sizes and (size := getattr(case, recipe.grows_with)) > effort.sizes[-1]:
-        cell.cases = [_shrunk(case, recipe.grows_with, smaller, recipe.in_proportion) for smaller in effort.sizes]
+    elif recipe.grows_with and at_scale.sizes and (size := getattr(case, recipe.grows_with)) > at_scale.sizes[-1]:
+        cell.cases = [_shrunk(case, recipe.grows_with, smaller, recipe.in_proportion) for smaller in at_scale.sizes]
         cell.fit = Fit(over=recipe.grows_with, size=size, growth=recipe.growth, growth_only=recipe.growth_only)
     return cell
 
@@ -67,18 +67,18 @@ def _shrunk(case: Case, name: SizeName, size: int, in_proportion: Sequence[str])
     return case.model_copy(update={name: size, "settings": case.settings | settings})
 
 
-def _recipe_for(spec: Spec, policy: Policy) -> tuple[Recipe, Effort]:
-    recipe, effort = Recipe(), Effort()
+def _recipe_for(spec: Spec, policy: Policy) -> tuple[Recipe, ScalePolicy]:
+    recipe, at_scale = Recipe(), ScalePolicy()
     for layer in policy.recipes:
         if selects(layer.where, spec):
             if layer.afresh:
-                recipe, effort = Recipe(), Effort()
+                recipe, at_scale = Recipe(), ScalePolicy()
             given = {key: getattr(layer, key) for key in layer.model_fields_set}
-            recipe = recipe.model_copy(update=given | {"run": recipe.run.under(layer.run)})
-            for scaled in layer.efforts(policy.scale):
+            recipe = recipe.model_copy(update=given | {"run": recipe.run.overridden_by(layer.run)})
+            for scaled in layer.policies(policy.scale):
                 given = {key: getattr(scaled, key) for key in scaled.model_fields_set}
-                effort = effort.model_copy(update=given | {"run": effort.run.under(scaled.run)})
-    return recipe, effort
+                at_scale = at_scale.model_copy(update=given | {"run": at_scale.run.overridden_by(scaled.run)})
+    return recipe, at_scale
 
 
 def _cut(cell: Cell, run: Spec) -> Cell:

@@ -1,17 +1,18 @@
 """A spec: what one part of a definition says about a cell. A cell is its defaults, rows and column laid together."""
 
+# ruff: noqa: RUF012 - these classes are pydantic models, which copy their defaults.
+
 import re
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
+from pydantic import AfterValidator, BeforeValidator
 
-from upsi_bench.case import Case, Schedule, Setting
-from upsi_bench.errors import UsageError, unknown_name
-from upsi_bench.sizes import parse_size
-from upsi_bench.tables.metrics import METRICS, PHASES, UNITS, split_phases
+from upsi_bench.base.models import Size, Strict, as_list, require_known
+from upsi_bench.model.case import Case, Schedule, Setting
+from upsi_bench.model.metrics import METRICS, PHASES, UNITS, split_phases
 from upsi_netem.profiles import LinkProfile, parse_link
 
 _OWN_LINKS: ContextVar[Mapping[str, LinkProfile]] = ContextVar("own_links")
@@ -22,19 +23,6 @@ Growth = Literal["linear", "sqrt", "log"]
 Per = Literal["", "contact", "update", "user"]
 UPDATES = "updates"
 THREADS = re.compile(r"[1-9][0-9]{0,3}(/[1-9][0-9]{0,3})?")
-
-
-def _known(kind: str, name: str, known: Iterable[str]) -> str:
-    if name not in known:
-        raise ValueError(str(unknown_name(kind, name, known)))
-    return name
-
-
-def _size(value: object) -> int:
-    try:
-        return parse_size(str(value))
-    except UsageError as error:
-        raise ValueError(str(error)) from None
 
 
 @contextmanager
@@ -59,7 +47,7 @@ def _threads(value: object) -> str:
 
 
 def _phase(text: str) -> str:
-    names = [_known("phase", name, [*PHASES, "total"]) for name in split_phases(text)]
+    names = [require_known("phase", name, [*PHASES, "total"]) for name in split_phases(text)]
     if "total" in names or len(set(names)) < len(names):
         raise ValueError(f"{text!r} counts a phase twice: total is base+setup+online")
     return text
@@ -80,27 +68,6 @@ def _settings(value: object, prefix: str = "") -> dict[str, Setting]:
     return flat
 
 
-def as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
-
-
-Size = Annotated[int, BeforeValidator(_size)]
-Texts = Annotated[list[str], BeforeValidator(as_list)]
-
-
-class Strict(BaseModel):
-    """A part of a definition. An unknown key is a mistake, and is answered with the nearest known one."""
-
-    model_config = ConfigDict(extra="forbid", frozen=True, strict=True, allow_inf_nan=False, defer_build=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, data: Any) -> Any:
-        for key in data if isinstance(data, dict) else ():
-            _known("key", key, cls.model_fields)
-        return data
-
-
 class Spec(Strict):
     # What is run: the fields of a Case.
     protocol: str | None = None
@@ -118,7 +85,7 @@ class Spec(Strict):
     times_server_setup: bool = True
     # What is read from the run.
     phase: Annotated[str, AfterValidator(_phase)] = ""
-    metric: Annotated[str, AfterValidator(lambda name: _known("metric", name, METRICS))] = "time"
+    metric: Annotated[str, AfterValidator(lambda name: require_known("metric", name, METRICS))] = "time"
     unit: str | None = None
     # The value is divided by the number of contacts, of updated items, or of the server's items.
     per: Per = ""
@@ -134,7 +101,7 @@ class Spec(Strict):
     cited: str = ""
     missing: str = ""
 
-    def under(self, *layers: "Spec") -> Self:
+    def overridden_by(self, *layers: "Spec") -> Self:
         """This spec with whatever each of `layers` sets laid over it. Settings add up."""
         spec = self
         for layer in layers:

@@ -8,12 +8,12 @@ A formula never feeds a value. It is printed beside the count, as a check on bot
 import functools
 from collections.abc import Sequence
 
-from upsi_bench.tables.definition import load
+from upsi_bench.base.models import Strict, load_toml
+from upsi_bench.model.metrics import split_phases
 from upsi_bench.tables.formula import Names, calculate, spell_out
 from upsi_bench.tables.manifest import Formula
-from upsi_bench.tables.metrics import split_phases
 from upsi_bench.tables.published import PAPERS_DIR
-from upsi_bench.tables.spec import Selector, Spec, Strict, selects
+from upsi_bench.tables.spec import Selector, Spec, selects
 
 _COUNTS = {"contact": "Nc", "update": "Nu", "user": "Ns"}
 _DIRECTIONS = {"to_client": ["to_client"], "to_server": ["to_server"], "bytes": ["to_client", "to_server"]}
@@ -37,7 +37,7 @@ class Term(Strict):
     client_storage: str = ""
 
 
-class Traffic(Strict):
+class TrafficFormula(Strict):
     # The protocols to which no term applies.
     external: list[str]
     # The name by which formulas know a setting.
@@ -46,8 +46,8 @@ class Traffic(Strict):
 
 
 @functools.cache
-def _traffic() -> Traffic:
-    return load(PAPERS_DIR / "traffic.toml", Traffic)
+def _traffic() -> TrafficFormula:
+    return load_toml(PAPERS_DIR / "traffic.toml", TrafficFormula)
 
 
 def names_of(spec: Spec) -> Names:

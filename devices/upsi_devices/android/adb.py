@@ -14,8 +14,8 @@ from functools import cached_property
 
 import adbutils
 
+from upsi_devices.attached import DeviceError
 from upsi_devices.host import Host, HostError
-from upsi_devices.pipe import PipeError
 from upsi_devices.target import LOOPBACK, TargetAbsent
 
 # A push gets this much time for its bytes, on top of the deadline.
@@ -33,7 +33,7 @@ _REMEDIES = {
 }
 
 
-class AdbError(PipeError):
+class AdbError(DeviceError):
     """A call to adb failed, was cut off or missed its deadline."""
 
 
@@ -160,7 +160,7 @@ class _Client(adbutils.AdbClient):
 
 
 @dataclass(frozen=True)
-class Device:
+class AdbDevice:
     server: AdbServer
     serial: str
 

@@ -1,11 +1,12 @@
-"""What a phone is: its make, its CPU and its cores."""
+"""Reads an Android phone's make, CPU and cores."""
 
 import hashlib
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from upsi_devices.android.adb import Device
+from upsi_devices.android.adb import AdbDevice
+from upsi_devices.facts import Core, DeviceFacts
 from upsi_devices.machine import parse_cores
 
 ABI = "arm64-v8a"
@@ -15,30 +16,8 @@ _EXTENSIONS = ("aes", "pmull", "sha2")
 
 
 @dataclass(frozen=True)
-class Core:
-    number: int
-    # The scheduler's measure of its speed, and its highest clock; 0 where the kernel does not tell.
-    capacity: int
-    max_mhz: int
-
-    @property
-    def speed(self) -> tuple[int, int]:
-        return self.capacity, self.max_mhz
-
-
-@dataclass(frozen=True)
-class Facts:
-    model: str
-    soc: str
-    abis: list[str]
-    system: str
+class AndroidFacts(DeviceFacts):
     api_level: int | None
-    extensions: list[str]
-    # Those that a shell may use, the fastest first.
-    cores: list[Core]
-    emulated: bool
-    # Tells phones apart without naming them, however each is attached.
-    fingerprint: str
 
     @property
     def problem(self) -> str | None:
@@ -53,19 +32,6 @@ class Facts:
             return f"32-bit only ({self.abis[0]}): install a 64-bit Android on it, or use another phone"
         return f"no ARM device ({self.abis[0]}): use a phone, or --client qemu"
 
-    @property
-    def little_cores(self) -> list[int]:
-        """The slowest kind, where there are several."""
-        slowest = self.cores[-1].speed
-        return sorted(core.number for core in self.cores if core.speed == slowest != self.cores[0].speed)
-
-    @property
-    def big_cores(self) -> list[int]:
-        return sorted({core.number for core in self.cores} - set(self.little_cores))
-
-    def fastest(self, count: int) -> list[int]:
-        return sorted(core.number for core in self.cores[:count])
-
 
 def per_core(*files: str) -> str:
     """A script that prints these files of every core, for `parse_per_core`."""
@@ -77,7 +43,7 @@ def parse_per_core(text: str, name: str) -> dict[int, int]:
     return {int(core): int(value) for core, value in re.findall(rf"/cpu(\d+)/\S*{name} (\d+)$", text, re.MULTILINE)}
 
 
-def read_facts(device: Device) -> Facts:
+def read_facts(device: AdbDevice) -> AndroidFacts:
     scripts = {
         "properties": "getprop",
         "cpuinfo": "cat /proc/cpuinfo",
@@ -89,7 +55,7 @@ def read_facts(device: Device) -> Facts:
     return parse_facts(device.serial, device.sections(scripts))
 
 
-def parse_facts(serial: str, texts: Mapping[str, str]) -> Facts:
+def parse_facts(serial: str, texts: Mapping[str, str]) -> AndroidFacts:
     properties = dict(re.findall(r"^\[([^\]]+)\]: \[(.*)\]$", texts["properties"], re.MULTILINE))
 
     def text(*names: str) -> str:
@@ -106,7 +72,7 @@ def parse_facts(serial: str, texts: Mapping[str, str]) -> Facts:
     cores = [Core(n, capacity.get(n, 0), khz.get(n, 0) // 1000) for n in allowed if n in online]
     # Android names the SoC since version 12.
     soc = text("ro.soc.manufacturer", "ro.soc.model") or field("cpuinfo", "Hardware") or text("ro.board.platform")
-    return Facts(
+    return AndroidFacts(
         model=text("ro.product.model") or "unknown",
         soc=soc or "unknown",
         abis=list(filter(None, (text("ro.product.cpu.abilist") or text("ro.product.cpu.abi")).split(","))),

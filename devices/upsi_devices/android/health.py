@@ -1,38 +1,18 @@
-"""How a phone is doing: battery, heat, clocks, memory and storage. A figure that it does not tell is None."""
+"""Reads an Android phone's battery, heat, clocks, memory and storage."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass
 
-from upsi_devices.android.adb import AdbError, Device
+from upsi_devices.android.adb import AdbDevice, AdbError
 from upsi_devices.android.facts import parse_per_core, per_core
+from upsi_devices.health import Health
 from upsi_devices.machine import parse_cores
 
 # The one place where a shell may write and run programs.
 TEMPORARY = "/data/local/tmp"
 
 
-@dataclass(frozen=True)
-class Health:
-    boot: str
-    battery_percent: float | None
-    powered: bool
-    # The battery's, since every phone has this sensor.
-    celsius: float | None
-    # The hottest sensor of the CPU.
-    cpu_celsius: float | None
-    # Android's scale, from 0 (not throttled) to 6; since version 10.
-    thermal_status: int | None
-    # A phone may switch cores off, and the kernel then moves a pinned client to any other.
-    online: list[int] | None
-    # By core: the clock, and the highest that the kernel allows just now.
-    mhz: dict[int, int]
-    cap_mhz: dict[int, int]
-    free_memory: int
-    free_storage: int
-
-
-def read_health(device: Device) -> Health:
+def read_health(device: AdbDevice) -> Health:
     scripts = {
         "boot": "cat /proc/sys/kernel/random/boot_id",
         "clocks": per_core("cpufreq/scaling_cur_freq", "cpufreq/scaling_max_freq"),

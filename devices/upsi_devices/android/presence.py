@@ -17,12 +17,6 @@ def local_port() -> int:
     return int(text) if text.isdecimal() else USUAL_PORT
 
 
-def phones_likely() -> bool:
-    if os.environ.get("UPSI_FIND_PHONES") == "0":
-        return False
-    return phone_on_usb() or server_listens(local_port())
-
-
 def phone_on_usb(devices: Path = Path("/sys/bus/usb/devices")) -> bool:
     return any(
         [read_here(f"{interface}/bInterface{key}").strip() for key in ("Class", "SubClass", "Protocol")]

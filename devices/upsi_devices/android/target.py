@@ -9,14 +9,15 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Literal
 
-from upsi_devices.android.adb import AdbError, Device
-from upsi_devices.android.facts import Facts
-from upsi_devices.android.health import TEMPORARY, Health, read_health
-from upsi_devices.guest import announced
-from upsi_devices.keeper import Keeper
+from upsi_devices.android.adb import AdbDevice, AdbError
+from upsi_devices.android.health import TEMPORARY, read_health
+from upsi_devices.external import announced
+from upsi_devices.facts import DeviceFacts
+from upsi_devices.health import Health
 from upsi_devices.machine import Machine, format_cores, parse_cores
 from upsi_devices.pipe import SILENCE_SECONDS, JsonPipe, PipeError, RefusalError
-from upsi_devices.target import LOOPBACK, UNPLACED, Address, Party, Placement, TargetError
+from upsi_devices.scratch import RemoteScratch
+from upsi_devices.target import LOOPBACK, UNPLACED, Address, Placement, RunningParty, TargetError
 
 FOLDER = f"{TEMPORARY}/upsi"
 PROGRAM = f"{FOLDER}/upsi-party"
@@ -38,15 +39,18 @@ class AdbTarget:
     """`connection` is the way that the client takes to the server. The harness steers it through adb either way."""
 
     address = None
+    architecture = "aarch64"
     takes_prefix = False
 
-    def __init__(self, device: Device, facts: Facts, program: Path, connection: Literal["usb", "wifi"] = "usb") -> None:
+    def __init__(
+        self, device: AdbDevice, facts: DeviceFacts, program: Path, connection: Literal["usb", "wifi"] = "usb"
+    ) -> None:
         self.device, self.facts, self.connection = device, facts, connection
         self.name = "adb" if connection == "usb" else "adb+wifi"
         self.host = device.server.host
         self._content = program.read_bytes()
         self._sha256 = hashlib.sha256(self._content).hexdigest()
-        self._keeper: Keeper | None = None
+        self._scratch: RemoteScratch | None = None
         self._tested = False
         self._granted: dict[int, list[int]] = {}
         # As `prepare` found them.
@@ -60,15 +64,15 @@ class AdbTarget:
         return sorted(core.number for core in self.facts.cores)
 
     @property
-    def keeper(self) -> Keeper:
-        if not (self._keeper and self._keeper.alive):
-            self._close_keeper()
-            self._keeper = Keeper("the keeper on the phone", self.device.command([PROGRAM]), _SCRATCH)
-        return self._keeper
+    def scratch(self) -> RemoteScratch:
+        if not (self._scratch and self._scratch.alive):
+            self._close_scratch()
+            self._scratch = RemoteScratch("the file server on the phone", self.device.command([PROGRAM]), _SCRATCH)
+        return self._scratch
 
     def prepare(self) -> None:
         """Makes the phone ready for parties, at first contact and after a fault. Raises AdbError until it can be."""
-        self._close_keeper()
+        self._close_scratch()
         self._last_pipe = None
         self.device.server.start()
         if problem := (listed := self.device.listed()).problem:
@@ -106,17 +110,19 @@ class AdbTarget:
             return str(error)
         return self._last_pipe.lost if self._last_pipe else None
 
-    def start_party(self, name: str, placement: Placement = UNPLACED) -> Party:
+    def start_party(self, name: str, placement: Placement = UNPLACED) -> RunningParty:
         argv = ["env", f"UPSI_CODE_PATH={os.environ.get('UPSI_CODE_PATH', '')}", PROGRAM]
-        if placement.guest:
-            argv = announced([self._install(placement.guest.program)])
-        limits = {}
+        if placement.external:
+            argv = announced([self._install(placement.external.program)])
+        cores = None
         if placement.threads:
-            limits["pinned_cores"] = cores = self._pinning(placement.threads)
+            cores = self._pinning(placement.threads)
             argv = ["taskset", _mask(cores), *argv]
         silence = min(SILENCE_SECONDS, self.device.server.deadline_seconds)
-        self._last_pipe = _PhonePipe(name, self.device.command(argv), silence, _LINGER_SECONDS, bool(placement.guest))
-        return Party(self._last_pipe, {"host": LOOPBACK, "port": 0}, limits=limits)
+        self._last_pipe = _PhonePipe(
+            name, self.device.command(argv), silence, _LINGER_SECONDS, bool(placement.external)
+        )
+        return RunningParty(self._last_pipe, {"host": LOOPBACK, "port": 0}, pinned_cores=cores)
 
     @contextmanager
     def reach(self, server: Address) -> Iterator[Address]:
@@ -158,14 +164,14 @@ class AdbTarget:
 
     def close(self) -> None:
         """Leaves only the program, which saves the next run its push."""
-        self._close_keeper()
+        self._close_scratch()
         with suppress(AdbError):  # The next run tries again.
             self._remove_scratch()
 
-    def _close_keeper(self) -> None:
-        if self._keeper:
-            self._keeper.close()
-            self._keeper = None
+    def _close_scratch(self) -> None:
+        if self._scratch:
+            self._scratch.close()
+            self._scratch = None
 
     def _remove_scratch(self) -> None:
         self.device.shell('rm -rf "$1"', _SCRATCH)
@@ -181,7 +187,7 @@ class AdbTarget:
         self.device.shell('mv -f "$1" "$2"', partial, PROGRAM)
 
     def _install(self, program: Path) -> str:
-        """The path of a verified copy of a guest, which ends with the run."""
+        """The path of a verified copy of an external party, which ends with the run."""
         content = program.read_bytes()
         sha256 = hashlib.sha256(content).hexdigest()
         if self._checksum(path := f"{_SCRATCH}/guest-{sha256[:16]}") != sha256:
@@ -212,10 +218,6 @@ class AdbTarget:
         return self._granted[threads]
 
 
-def remove_program(device: Device) -> None:
-    device.shell('rm -rf "$1"', FOLDER)
-
-
 def _mask(cores: Sequence[int]) -> str:
     """Android's taskset takes no list."""
     return f"{sum(1 << core for core in cores):x}"
@@ -231,8 +233,8 @@ class _PhonePipe(JsonPipe):
 
     def _explain_exit(self, code: int) -> str:
         # A party exits with 0 only after its last answer. Older versions of adb give 0 for a lost device, newer 255.
-        # A guest may exit with either by itself, so for it only the phone's health can tell.
-        if code in (0, 255) and not self.is_guest:
+        # An external party may exit with either by itself, so for it only the phone's health can tell.
+        if code in (0, 255) and not self.is_external:
             self.lost = "adb lost it"
             return "was cut off"
         if code == 128 + 9:

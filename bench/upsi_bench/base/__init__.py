@@ -1,0 +1,1 @@
+"""Errors, the terminal, sizes, and reading and writing files."""

@@ -1,0 +1,1 @@
+"""Takes samples, verifies them and adds them to records."""

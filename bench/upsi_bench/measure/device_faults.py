@@ -1,0 +1,75 @@
+"""Work on a device: begun only when the device is fit, and repeated after a fault or after throttling."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TypeVar
+
+from upsi_bench.base.errors import RunError
+from upsi_bench.base.terminal import say
+from upsi_bench.parties.backend import OnStage
+from upsi_devices.device import Device
+from upsi_devices.guard import Condition
+from upsi_devices.pipe import PipeError
+from upsi_netem.probe import ProbeError
+
+# How often a sample is taken again after throttling or a stopped process.
+RETAKES = 3
+# How often work is repeated after a fault. A case that brings its device down every time must not hold up the rest.
+RETRIES = 3
+
+Returned = TypeVar("Returned")
+
+
+class TooManyFaults(RunError):
+    """Faults of the device kept cutting one piece of work short."""
+
+
+def retry_on_device_fault(
+    device: Device | None, work: str, action: Callable[[], Returned], on_fault: Callable[[str], None] = lambda _: None
+) -> Returned:
+    """Repeats `action` where it failed through the device, once that is back. `work` names it for the count.
+
+    Raises DeviceAway if the device stays away, and TooManyFaults.
+    """
+    if not device:
+        return action()
+    while device.faults[work] <= RETRIES:
+        device.await_ready()
+        try:
+            return action()
+        except (PipeError, ProbeError) as error:
+            if not (fault := device.guard.diagnose(error)):
+                raise
+            device.faults[work] += 1
+            say(f"Lost {device.name}: {fault}. What it was doing does not count.")
+            on_fault(f"the phone failed: {fault}")
+    raise TooManyFaults(f"the phone failed {RETRIES + 1} times at the same point")
+
+
+def take_when_fit(
+    device: Device,
+    work: str,
+    threads: int,
+    take: Callable[[OnStage], Returned],
+    on_stage: OnStage,
+    on_fault: Callable[[str], None],
+) -> tuple[Returned, Condition]:
+    """What `take` gave, and the device's condition meanwhile."""
+
+    def attempt() -> tuple[Returned, Condition]:
+        watch = device.guard.begin(threads)
+
+        def watching(stage: str) -> None:
+            on_stage(stage)
+            watch.tick()
+
+        return take(watching), watch.end()
+
+    for retakes in range(RETAKES + 1):
+        returned, condition = retry_on_device_fault(device, work, attempt, on_fault)
+        if not condition.throttling:
+            device.faults.pop(work, None)
+            break
+        decision = "Taking the sample again" if retakes < RETAKES else "Keeping the sample, flagged throttled"
+        say(f"{decision}: {device.name} throttled ({condition.throttling}).")
+    return returned, replace(condition, figures={**condition.figures, "retakes": retakes})

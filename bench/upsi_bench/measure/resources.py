@@ -1,0 +1,36 @@
+"""Whether a testbed has what a case needs."""
+
+from upsi_bench.base.sizes import format_bytes
+from upsi_bench.parties.backend import CheckedCase
+from upsi_bench.testbed.testbed import Testbed
+from upsi_devices.target import on_one_machine
+
+
+def client_storage(checked: CheckedCase) -> int:
+    """An estimate: a client keeps what it gets before the online phase."""
+    return sum(phase.to_client for name, phase in checked.info.estimate.phases.items() if name in ("base", "setup"))
+
+
+def why_cannot_run(checked: CheckedCase, testbed: Testbed) -> str | None:
+    """None if the case can run. Its backend has then installed what it needs."""
+    testbed.claim()
+    # Preparing comes last, so that nothing is installed for a case that cannot run anyway.
+    return checked.backend.obstacle(testbed) or _shortage(checked, testbed) or checked.backend.prepare()
+
+
+def _shortage(checked: CheckedCase, testbed: Testbed) -> str | None:
+    cost = checked.info.estimate
+    server, client = checked.backend.server_on(testbed).free_memory(), testbed.client.free_memory()
+    needs = [
+        ("its server", "memory", cost.server_memory + cost.second_server_memory, server),
+        ("its client", "memory", cost.client_memory, client),
+    ]
+    if on_one_machine(testbed.server, testbed.client):
+        # The smaller figure may be one party's own limit, which does not bind the other.
+        needs.insert(0, ("it", "memory", checked.memory_bytes, max(server, client)))
+    if testbed.device:
+        needs.append(("its client", "storage", client_storage(checked), testbed.device.target.free_storage()))
+    for who, what, needed, free in needs:
+        if needed > free:
+            return f"{who} needs about {format_bytes(needed)} of {what}, and {format_bytes(free)} are free"
+    return None

@@ -1,0 +1,1 @@
+"""Cases, records, metrics and result folders."""

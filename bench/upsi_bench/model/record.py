@@ -1,0 +1,178 @@
+"""A record: every sample of one case, with the evidence for it. Each list holds one entry a repetition."""
+
+from typing import Literal
+
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
+
+from upsi_bench.model.case import Case, Scale, Schedule, Setting
+
+
+class Model(BaseModel):
+    model_config = ConfigDict(extra="allow", allow_inf_nan=False, serialize_by_alias=True, defer_build=True)
+
+
+class Phase(Model):
+    seconds: list[NonNegativeFloat] = []
+    client_cpu_seconds: list[NonNegativeFloat] = []
+    server_cpu_seconds: list[NonNegativeFloat] = []
+    to_client: list[NonNegativeInt] = []
+    to_server: list[NonNegativeInt] = []
+    between_servers: list[NonNegativeInt] = []
+    rounds: list[NonNegativeInt] = []
+    timers: dict[str, list[NonNegativeFloat]] = {}
+    # The same bytes as the shaper counted them; empty on a link without one.
+    link_to_client: list[NonNegativeInt] = []
+    link_to_server: list[NonNegativeInt] = []
+    # No earlier phase had sent anything, so TCP was still in slow start.
+    fresh_connection: list[bool] = []
+
+
+class Seconds(Model):
+    seconds: list[NonNegativeFloat] = []
+
+
+class Storage(Model):
+    """What one party's stored state cost, outside the phases."""
+
+    load_seconds: list[NonNegativeFloat] = []
+    store_seconds: list[NonNegativeFloat] = []
+    bytes: list[NonNegativeInt] = []
+
+
+class ThreatModel(Model):
+    client: str
+    server: str
+    caveats: list[str] = []
+
+
+class LinkFigures(Model):
+    down_mbit: float
+    up_mbit: float
+    rtt_ms: float
+    # As asked; a probe does not measure these.
+    jitter_ms: float | None = None
+    loss_percent: float | None = None
+    # The SHA-256 of the trace for "down" and for "up".
+    traces: dict[str, str] = {}
+
+
+class Link(Model):
+    name: str
+    asked: LinkFigures | None = None
+    probed: LinkFigures | None = None
+    # The path before it was shaped.
+    unshaped: LinkFigures | None = None
+    # The settings of TCP that the probe's "server" and "client" had.
+    tcp: dict[str, dict[str, str]] = {}
+    note: str = ""
+
+
+class PartyRecord(Model):
+    target: str
+    threads: int
+    cpu: str
+    cores: int
+    kernel: str
+    # Tells machines of the same make apart, without naming them.
+    fingerprint: str = ""
+    is_phone: bool = False
+    # What a phone calls itself, such as "Pixel 2 XL".
+    model: str | None = None
+    # It ran under an emulator, so its times say nothing about a phone.
+    emulated: bool = False
+    # Of the party's program, where that is not the one in `build`.
+    program_sha256: str | None = None
+    code_path: str = ""
+    # The digest of the container image.
+    image: str | None = None
+    pinned_cores: list[int] | None = None
+    memory_limit: int | None = None
+    # A phone's readings around each sample, and the guards' limits; None is what the phone does not tell.
+    health: dict[str, list[float | None]] = {}
+    ignored_guards: list[str] = []
+    peak_memory: list[NonNegativeInt] = []
+
+    @property
+    def is_oversubscribed(self) -> bool:
+        """Whether the party had more threads than cores."""
+        return self.threads > (len(self.pinned_cores) if self.pinned_cores else self.cores)
+
+
+class Build(Model):
+    # Covers the binaries and the harness: records with different ids are never mixed.
+    id: str
+    version: str
+    commit: str | None
+    compiler: str
+    flags: str
+    libraries: dict[str, str]
+    binary_sha256: dict[str, str]
+
+
+class External(Model):
+    """An external party: what it says that it is, and what it was made of."""
+
+    version: str
+    # Of its manifest, its binaries and the files that it names. Records that differ here are never mixed.
+    files_sha256: dict[str, str]
+    # Of its Python environment, if it has one: the versions, and one hash of all that pip installed.
+    packages: dict[str, str] = {}
+    packages_sha256: str | None = None
+
+
+class Record(Model):
+    schema_version: Literal[1] = Field(default=1, alias="schema")
+    # The file's name in records/, without ".json".
+    id: str
+    case: Case
+    scale: Scale | None = None
+    created: str
+    protocol: str
+    filter: str | None
+    lookup: str | None
+    ot: str | None
+    parameters: dict[str, Setting]
+    server_size: int
+    client_size: int
+    schedule: Schedule
+    # "missing" is a case that was not tried because it cannot fit; `note` says why, as it does for "failed".
+    status: Literal["measured", "failed", "missing"]
+    note: str = ""
+    # The notes of failures after which the case was tried again.
+    earlier_failures: list[str] = []
+    flags: list[str] = []
+    verified: bool
+    matches: list[NonNegativeInt] = []
+    false_positives: list[NonNegativeInt] = []
+    false_positive_rate: float
+    # The rate of the very filter that each sample built. Verification tests `false_positives` against these.
+    built_false_positive_rates: list[NonNegativeFloat] = []
+    # The chance of at least one false positive in a run, if the server has none of the client's items.
+    run_false_positive_rate: float | None = None
+    total: Seconds = Seconds()
+    ingest: Seconds = Seconds()
+    # The slower party's loading of constants, once for each process; it belongs to no phase.
+    startup: Seconds = Seconds()
+    # How far the difference between the parties' clocks may falsify a phase; 0 where they share one.
+    clock_uncertainty: Seconds = Seconds()
+    # There is no "server_setup" where the database was padded or may have come from the cache.
+    phases: dict[str, Phase] = {}
+    # With the schedule "streamed": base, setup and online together. They then have no times of their own.
+    stream: Phase | None = None
+    facts: dict[str, list[float]] = {}
+    client_storage: list[NonNegativeInt] = []
+    # For the "server" and the "client", if they keep state between runs.
+    state: dict[str, Storage] = {}
+    threat_model: ThreatModel
+    link: Link
+    shaper: str | None
+    server: PartyRecord
+    # It runs on the first one's target.
+    second_server: PartyRecord | None = None
+    client: PartyRecord
+    build: Build
+    external: External | None = None
+
+    @property
+    def samples(self) -> int:
+        return len(self.total.seconds)

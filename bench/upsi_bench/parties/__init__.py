@@ -1,0 +1,1 @@
+"""The programs that play the server and the client, behind one interface."""

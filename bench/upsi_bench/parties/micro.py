@@ -1,0 +1,87 @@
+"""The backend of upsi-micro, which times one primitive on the client."""
+
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from upsi_bench.base.errors import RunError
+from upsi_bench.model.case import Case
+from upsi_bench.model.record import ThreatModel
+from upsi_bench.parties.backend import Backend, ProtocolInfo, SampleRequest
+from upsi_bench.parties.sample import PartySample, Sample
+from upsi_bench.testbed.testbed import Testbed
+from upsi_devices.target import Placement, Target
+
+# What stands before a micro benchmark's name, as the `protocol` of its record.
+MICRO = "micro:"
+# The other benchmarks of upsi-micro take minutes, and are for `make micro`.
+_PRIMITIVES = "^[a-z]"
+# What Google Benchmark puts behind a name.
+_SUFFIX = "/process_time"
+# Many short processes average out changes in the machine's load better than a few long ones.
+_MIN_SECONDS = 0.01
+
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+
+
+class MicroRun(BaseModel):
+    """One entry of Google Benchmark's JSON."""
+
+    cpu_time: Positive
+    real_time: Positive
+    time_unit: Literal["ns"]
+    iterations: Positive
+    items_per_second: Positive
+    bytes_per_second: Positive
+
+
+class _Status(BaseModel):
+    error_message: str | None = None
+
+
+class _Statuses(BaseModel):
+    benchmarks: tuple[_Status]
+
+
+class _Timed(BaseModel):
+    benchmarks: tuple[MicroRun]
+
+
+def read_micro_run(output: str) -> MicroRun:
+    try:
+        if message := _Statuses.model_validate_json(output).benchmarks[0].error_message:
+            raise RunError(f"the benchmark failed: {message}")
+        return _Timed.model_validate_json(output).benchmarks[0]
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise RunError(
+            f"the benchmark's output is malformed: {'.'.join(map(str, first['loc']))} {first['msg']}"
+        ) from None
+
+
+def micro_cases(client: Target) -> list[Case]:
+    names = _ask(client, "--benchmark_list_tests=true", f"--benchmark_filter={_PRIMITIVES}").split()
+    return [Case(protocol=MICRO + name.removesuffix(_SUFFIX), server_size=0, client_size=0) for name in names]
+
+
+class MicroBackend(Backend):
+    """The testbed's client must run upsi-micro. Each benchmark checks its own result."""
+
+    def check(self, case: Case) -> ProtocolInfo:
+        return ProtocolInfo(protocol=case.protocol, threat_model=ThreatModel(client="none", server="none"))
+
+    def server_on(self, testbed: Testbed) -> Target:
+        return testbed.client
+
+    def sample(self, request: SampleRequest) -> Sample:
+        name = request.checked.case.protocol.removeprefix(MICRO).replace(".", "[.]")
+        arguments = f"--benchmark_filter=^{name}{_SUFFIX}$", f"--benchmark_min_time={_MIN_SECONDS}"
+        run = read_micro_run(_ask(request.testbed.client, *arguments))
+        facts = run.model_dump(include={"items_per_second", "bytes_per_second", "iterations"})
+        facts["wall_seconds"] = run.real_time * 1e-9
+        return Sample(PartySample(), PartySample(), total_seconds=run.cpu_time * 1e-9, matches=None, facts=facts)
+
+
+def _ask(client: Target, *arguments: str) -> str:
+    with client.start_party("upsi-micro", Placement(threads=1)) as party:
+        return str(party.pipe.ask({"role": "micro", "arguments": arguments})["output"])

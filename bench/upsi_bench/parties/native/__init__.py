@@ -1,0 +1,1 @@
+"""upsi-party, the program of the built-in protocols and of compiled plug-ins."""

@@ -1,0 +1,87 @@
+"""The JSON that upsi-party answers with. docs/reference/party.md describes it.
+
+A night steers older commits too, so a key that a release has added needs a default.
+"""
+
+from typing import Self
+
+from pydantic import BaseModel, ValidationError
+
+from upsi_bench.parties.parts import Part
+from upsi_devices.pipe import Message, PipeError
+
+
+class Reply(BaseModel, defer_build=True):
+    @classmethod
+    def parse(cls, message: Message) -> Self:
+        try:
+            return cls.model_validate(message)
+        except ValidationError as error:
+            problem = error.errors()[0]
+            key = ".".join(map(str, problem["loc"]))
+            raise PipeError(f"upsi-party's {message.get('event')!r} is malformed: {key}: {problem['msg']}") from None
+
+
+class Listing(Reply):
+    # The compiler, its flags, and the version of each library.
+    build: dict[str, str]
+    code_path: str
+    parts: list[Part]
+
+
+class Ready(Reply):
+    size: int
+    ingest_seconds: float = 0
+    startup_seconds: float = 0
+    port: int = 0
+    key_per_client: bool = False
+
+
+class Counts(Reply):
+    sent: int
+    received: int
+    rounds: int
+
+
+class Done(Counts):
+    """One command, with its times on the party's own clock."""
+
+    started: float
+    ended: float
+    cpu_seconds: float
+    between_servers: int
+    timers: dict[str, float]
+    stopped: bool = False
+    # Of `stream`.
+    phases: dict[str, Counts] = {}
+    # Of `server_setup`.
+    false_positive_rate: float | None = None
+    # Of `store`.
+    bytes: int = 0
+
+    @property
+    def seconds(self) -> float:
+        return self.ended - self.started
+
+
+class FilterCheck(Reply):
+    rate: float
+    lookups: int
+    hits: int
+
+
+class Result(Reply):
+    peak_memory: int
+    facts: dict[str, float] = {}
+    outputs_digest: str = ""
+    # From the filter's holder.
+    false_positive_rate: float | None = None
+    filter: FilterCheck | None = None
+    filter_before_update: FilterCheck | None = None
+    # From the client.
+    matches: list[int] = []
+    matches_after_update: list[int] | None = None
+    storage: int = 0
+    witness: str = ""
+    # From a server with a set file.
+    key: str = ""

@@ -1,0 +1,29 @@
+"""Gives every sample the same cost for new memory, whatever ran before it.
+
+A virtual machine may hand its free pages back to its host. The first write to such a page then costs about ten times
+as much as one to a page that was freed a moment ago, so the first case of each size would pay for those after it.
+"""
+
+import mmap
+from contextlib import suppress
+
+from upsi_bench.parties.backend import SampleRequest
+
+_MOST_BYTES = 512 << 20
+
+
+def warm_memory_for(request: SampleRequest) -> None:
+    """For those of the parties that run on this machine. Call it just before their first common phase."""
+    cost, testbed = request.checked.info.estimate, request.testbed
+    needs = ((testbed.server, cost.server_memory), (testbed.client, cost.client_memory))
+    if size := sum(size for target, size in needs if target.name in ("local", "docker")):
+        warm_memory(size)
+
+
+def warm_memory(size: int) -> None:
+    """Writes to that many bytes and frees them. The kernel hands out the most recently freed pages first."""
+    with mmap.mmap(-1, min(size, _MOST_BYTES), flags=mmap.MAP_PRIVATE) as memory:
+        with suppress(OSError):  # The parties ask for huge pages too, which a kernel may lack.
+            memory.madvise(mmap.MADV_HUGEPAGE)
+        for offset in range(0, len(memory), mmap.PAGESIZE):
+            memory[offset] = 1

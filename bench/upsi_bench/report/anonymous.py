@@ -1,0 +1,148 @@
+"""A comparison for a blind submission. The true records stay in a folder beside it, from which a run resumes."""
+
+import getpass
+import re
+import socket
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from upsi_bench.analysis.results import load_results
+from upsi_bench.base.errors import UsageError
+from upsi_bench.base.generated import REPORT
+from upsi_bench.base.terminal import say
+from upsi_bench.model.case import Case
+from upsi_bench.model.record import Phase, Record, Storage
+from upsi_bench.model.record_files import record_path, record_paths, save_record
+from upsi_bench.model.result_folder import ResultFolder, move, remove_empty_folders
+from upsi_bench.tables.versus import FILE_NAME, Versus, VersusRow, is_versus, load_versus
+from upsi_netem.profiles import parse_link
+
+WITHHELD = "withheld"
+
+_FIGURES = dict.fromkeys(["down_mbit", "up_mbit", "rtt_ms", "jitter_ms", "loss_percent"], True)
+_PARTY = {"target", "threads", "cpu", "cores", "is_phone", "model", "emulated", "code_path", "memory_limit"}
+_PARTY |= {"health", "ignored_guards", "peak_memory"}
+# What is not named here is dropped, so that a field which records gain later cannot give an author away.
+_KEPT: dict[str, Any] = {
+    **dict.fromkeys(["protocol", "filter", "lookup", "ot", "parameters", "server_size", "client_size"], True),
+    **dict.fromkeys(["schedule", "status", "flags", "verified", "matches", "false_positives"], True),
+    **dict.fromkeys(["false_positive_rate", "run_false_positive_rate", "facts", "client_storage", "shaper"], True),
+    "built_false_positive_rates": True,
+    **{name: {"seconds"} for name in ("total", "ingest", "startup", "clock_uncertainty")},
+    **dict.fromkeys(["server", "second_server", "client"], _PARTY),
+    "phases": {"__all__": set(Phase.model_fields)},
+    "stream": set(Phase.model_fields),
+    "state": {"__all__": set(Storage.model_fields)},
+    "threat_model": {"client", "server", "caveats"},
+    "link": dict.fromkeys(["asked", "probed", "unshaped"], _FIGURES),
+    "build": {"version", "compiler", "flags", "libraries"},
+}
+_PATH = re.compile(r"(?<![\w.])(~|\.\.?)?/[^\s,;]+|[\w.-]+@[\w.-]+")
+# Compiler flags that hold no text of the user's choosing.
+_PLAIN_FLAG = re.compile(r"-(O\w*|g\d?|DNDEBUG|std=[\w+]+|[Wfm][a-z0-9-]+|m(arch|tune|cpu)=[\w.+-]+)")
+
+
+def private_folder(out: Path) -> Path:
+    folder = out.resolve() if out.name in ("", "..") else out
+    return folder.with_name(f"{folder.name}.private")
+
+
+def withdraw(out: Path, private: Path) -> None:
+    """Moves what an earlier run without --anonymous left in `out` to `private`."""
+    if is_versus(out) and load_versus(out).anonymous:
+        return
+    if not (paths := ResultFolder(out).evidence()):
+        return
+    if ResultFolder(private).evidence() or any((private / path.relative_to(out)).exists() for path in paths):
+        raise UsageError(f"both {out} and {private} hold records that are not anonymous: choose another --out")
+    REPORT.replace(out, {})
+    for path in paths:
+        move(path, private / path.relative_to(out))
+    remove_empty_folders(paths, out)
+    say(f"Moved the records that are not anonymous to {private}.")
+
+
+def publish(private: Path, out: Path) -> None:
+    """Replaces the comparison in `out` by an anonymous copy of that in `private`."""
+    true = load_versus(private)
+    links = {link: _link_name(link, number) for number, link in enumerate(true.links, 1)}
+    rows = [VersusRow.model_validate(_scrubbed(row.model_dump())) for row in true.rows]
+    # The seed of a user's own sets is derived from their files.
+    changes = {
+        "rows": rows,
+        "links": list(links.values()),
+        "anonymous": True,
+        "seed": 0 if true.own_sets else true.seed,
+    }
+    blind = true.model_copy(update=changes)
+    if len({row.label for row in rows}) < len(rows) or len({case.key for case in blind.cases()}) < len(true.cases()):
+        raise UsageError(f"some rows differ only in a path, which --anonymous strips; {private} has their records")
+    cases = {old.key: new for old, new in zip(true.cases(), blind.cases(), strict=True)}
+    machines: dict[str, str] = {}
+    records = [_blinded(record, cases[record.case.key], machines) for record in load_results([private]).records]
+    blind.save(out)
+    for record in records:
+        save_record(out, record)
+    for path in set(record_paths(out)) - {record_path(out, record) for record in records}:
+        path.unlink()
+    _warn(blind, records, out)
+
+
+def _link_name(link: str, number: int) -> str:
+    """A lab file's name for a link may be that of a place."""
+    try:
+        parse_link(link)
+    except ValueError:
+        return f"link-{number}"
+    return link
+
+
+def _scrubbed(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _scrubbed(each) for key, each in value.items()}
+    if isinstance(value, list):
+        return list(map(_scrubbed, value))
+    return _PATH.sub(WITHHELD, value) if isinstance(value, str) else value
+
+
+def _release(text: str) -> str:
+    """Up to the end of its version number: what follows may name whoever built it."""
+    found = re.match(r"[A-Za-z ]*\d+(\.\d+)+", text)
+    return found[0] if found else WITHHELD
+
+
+def _blinded(record: Record, case: Case, machines: dict[str, str]) -> Record:
+    """`machines` numbers the fingerprints, so that the report can still tell one machine from two."""
+    kept = record.model_dump(include=_KEPT)
+    build = kept["build"]
+    build |= {"id": WITHHELD, "commit": None, "binary_sha256": {}}
+    build |= {"version": _release(build["version"]), "compiler": _release(build["compiler"])}
+    build["flags"] = " ".join(filter(_PLAIN_FLAG.fullmatch, build["flags"].split())) or WITHHELD
+    build["libraries"] = {name: _release(version) for name, version in build["libraries"].items()}
+    for role in ("server", "second_server", "client"):
+        if party := getattr(record, role):
+            number = machines.setdefault(party.fingerprint, f"m{len(machines) + 1}")
+            kept[role] |= {"fingerprint": number, "kernel": _release(party.kernel)}
+    if record.external:
+        kept["external"] = {"version": _release(record.external.version), "files_sha256": {}}
+    kept["link"]["name"] = case.link if case.link.startswith("link-") else record.link.name
+    kept["note"] = f"the reason is {WITHHELD} from an anonymous report" if record.note else ""
+    kept["earlier_failures"] = [WITHHELD] * len(record.earlier_failures)
+    name = f"{record.protocol}-{case.key}-{record.client.target}-{kept['client']['fingerprint']}"
+    return Record.model_validate(_scrubbed(kept) | {"id": name, "case": case, "created": WITHHELD})
+
+
+def _warn(versus: Versus, records: list[Record], out: Path) -> None:
+    """Of what only the user can judge."""
+    ours = {*REPORT.own(out), *record_paths(out), out / FILE_NAME, out / ".lock"}
+    if others := sorted(str(path.relative_to(out)) for path in out.rglob("*") if path.is_file() and path not in ours):
+        say(f"Warning: {out} also holds {', '.join(others)}, which upsi did not write or check.")
+    names = [socket.gethostname().partition(".")[0]]
+    with suppress(OSError, KeyError):  # A container's user may have no name.
+        names.append(getpass.getuser())
+    texts = [text for row in versus.rows for text in (row.label, row.protocol, *map(str, row.settings.values()))]
+    texts += [caveat for record in records for caveat in record.threat_model.caveats]
+    for text in dict.fromkeys(texts):
+        if any(re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", text, re.IGNORECASE) for name in names):
+            say(f"Warning: the report keeps {text!r}, which holds this machine's or this user's name.")

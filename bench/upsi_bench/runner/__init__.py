@@ -1,1 +1,0 @@
-"""Turns cases into records."""

@@ -1,0 +1,1 @@
+"""Decides which case is sampled when and where, and estimates the cost."""

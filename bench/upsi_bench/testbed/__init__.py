@@ -1,0 +1,1 @@
+"""Where cases run: the lab file, targets, devices and links."""

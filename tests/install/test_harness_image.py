@@ -1,0 +1,45 @@
+"""The image for artifact evaluators."""
+
+import csv
+import subprocess
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+
+import pytest
+
+from support.paths import CHECKOUT
+
+
+def docker(*arguments: str | Path) -> None:
+    subprocess.run(["docker", *arguments], stdin=subprocess.DEVNULL, check=True)
+
+
+@pytest.fixture
+def image(base_image: str) -> Iterator[str]:
+    name = f"upsi-test-harness:{uuid.uuid4().hex[:12]}"
+    options = ["--force-rm", "--network=host", f"--build-arg=BASE={base_image}", f"--tag={name}"]
+    docker("build", *options, "--file", CHECKOUT / "docker/harness.Dockerfile", CHECKOUT)
+    yield name
+    docker("rmi", "--force", name)
+
+
+def test_the_image_reproduces_a_table_without_root_or_network(image: str, tmp_path: Path) -> None:
+    results = tmp_path / "results"
+    results.mkdir()
+    results.chmod(0o777)
+    command = ["reproduce", "kales19/t6", "--scale=smoke", "--accept-link"]
+    options = ["--rm", "--network=none", "--hostname=desk", f"--volume={results}:/data/results"]
+    docker("run", *options, "--user=4321:4321", image, *command)
+
+    with (results / "smoke/cells.csv").open() as file:
+        statuses = {row["status"] for row in csv.DictReader(file)}
+    assert statuses & {"measured", "extrapolated"}
+    assert "failed" not in statuses
+    assert (results / "smoke/report.html").stat().st_uid == 4321
+
+    # A later container of the same name is the same machine, and has nothing left to measure.
+    records = {path: path.read_bytes() for path in results.glob("smoke/records/*.json")}
+    docker("run", *options, "--user=4321:4321", image, *command)
+    assert records
+    assert records == {path: path.read_bytes() for path in results.glob("smoke/records/*.json")}

@@ -1,0 +1,105 @@
+"""Minimal Debian systems from mmdebstrap, each made once and kept under build/."""
+
+import hashlib
+import os
+import platform
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pytest
+from filelock import FileLock
+
+from support.paths import CHECKOUT
+
+INSTALLED = ["ca-certificates", "iproute2", "mount", "openssh-server", "procps", "python3", "sudo"]
+# Only downloaded. A test host has no route to a mirror, so the playbook finds its packages among these.
+OFFERED = ["adb", "android-sdk-platform-tools-common", "docker.io", "kmod", "udev"]
+OFFERED += ["python3-apt", "python3-packaging", "python3-venv"]
+
+
+@dataclass(frozen=True)
+class DebianTree:
+    tarball: Path
+    # A flat apt repository of the offered packages and what they depend on.
+    packages: Path
+
+
+def own_release() -> str | None:
+    """The code name of this machine's release; None if it does not run Debian."""
+    release = platform.freedesktop_os_release()
+    return release["VERSION_CODENAME"] if release["ID"] == "debian" else None
+
+
+def debian_sources(release: str) -> list[str]:
+    """The apt sources of a release, on the mirrors from which this machine gets its own."""
+    listing = ["apt-get", "indextargets", "--no-release-info", "--format", "$(REPO_URI) $(RELEASE) $(COMPONENT)"]
+    lines = subprocess.check_output(listing, text=True).splitlines()
+    return sorted(
+        {
+            f"deb {line.split()[0]} {release}{suffix} main"
+            for line in lines
+            for suffix in ("", "-updates", "-security")
+            if line.endswith(f" {own_release()}{suffix} main")
+        }
+    )
+
+
+def cached_tree(cache: Path, release: str, installed: Sequence[str], offered: Sequence[str]) -> DebianTree:
+    """`cache` holds one tree, which is made again when its packages or sources change."""
+    sources = debian_sources(release)
+    folder = cache / hashlib.sha256(repr([installed, offered, sources]).encode()).hexdigest()[:12]
+    cache.mkdir(parents=True, exist_ok=True)
+    with FileLock(cache / ".lock"):
+        if not folder.exists():
+            for outdated in cache.glob("[!.]*"):
+                shutil.rmtree(outdated)
+            _bootstrap(cache / "partial", release, sources, installed, offered)
+            (cache / "partial").rename(folder)
+    return DebianTree(folder / "debian.tar", folder / "packages")
+
+
+def _bootstrap(
+    folder: Path, release: str, sources: list[str], installed: Sequence[str], offered: Sequence[str]
+) -> None:
+    (folder / "packages").mkdir(parents=True)
+    download = (
+        'mkdir -p "$1/offered/partial" && APT_CONFIG="$MMDEBSTRAP_APT_CONFIG" apt-get install --yes --download-only '
+        f'--no-install-recommends -o Dir::Cache::Archives="$1/offered" {" ".join(offered)}'
+    )
+    command = [
+        "mmdebstrap",
+        "--quiet",
+        "--variant=apt",
+        f"--include={','.join(installed)}",
+        '--aptopt=Acquire::Retries "3"',
+        "--dpkgopt=force-unsafe-io",
+        "--dpkgopt=path-exclude=/usr/share/locale/*",
+        f"--customize-hook={download}",
+        "--customize-hook=sync-out /offered packages",
+        '--customize-hook=rm -rf "$1/offered" "$1"/etc/ssh/ssh_host_*',
+        release,
+        "debian.tar",
+        *sources,
+    ]
+    # Namespaces of its own keep mmdebstrap's mounts, and whatever a package starts, from outliving it.
+    subprocess.run(["unshare", "--mount-proc", "--pid", "--kill-child", *command], cwd=folder, check=True)
+    index = subprocess.check_output(["apt-ftparchive", "packages", "."], cwd=folder / "packages")
+    (folder / "packages" / "Packages").write_bytes(index)
+
+
+def trees_folder() -> Path:
+    """Where Debian trees are kept between runs. It skips the test on a machine that cannot make one."""
+    if os.geteuid() != 0:
+        pytest.skip("making a Debian tree needs root")
+    for program in ("mmdebstrap", "apt-ftparchive", "ip", "ssh", "unshare"):
+        if not shutil.which(program):
+            pytest.skip(f"{program} is not installed")
+    if subprocess.run(["unshare", "--user", "--net", "--mount", "true"]).returncode:
+        pytest.skip("this machine does not allow new namespaces")
+    release = own_release()
+    if not release or not debian_sources(release):
+        pytest.skip("this machine has no Debian apt source to make a tree from")
+    return CHECKOUT / "build/debian"

@@ -1,0 +1,82 @@
+"""What the tests of targets and leases share."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import TypeVar
+
+import pytest
+
+from support.harness import plain_testbed, run_tasks
+from upsi_bench.tables.plan import plan_sweep
+from upsi_devices.engine import engine_version
+from upsi_devices.host import Host
+from upsi_devices.pipe import JsonPipe, Message
+from upsi_devices.target import TargetError
+
+SMALL = ("gc-aes", "--server-size", "1000", "--client-size", "10")
+# It goes on until it is ended.
+ENDLESS = (*SMALL, "--repeat", "10000")
+
+# Two cases with one database, which neither of them times.
+SHARED_DATABASE = """
+title = "One database"
+[defaults]
+protocol = "gc-aes"
+server_size = 500
+times_server_setup = false
+[[rows]]
+heading = "Contacts"
+key = "client_size"
+values = [2, 4]
+[[columns]]
+label = "online"
+phase = "online"
+"""
+
+Value = TypeVar("Value")
+
+
+def need_docker() -> None:
+    try:
+        engine_version(Host())
+    except TargetError as error:
+        pytest.skip(str(error))
+
+
+def wait_for(condition: Callable[[], Value]) -> Value:
+    deadline = time.monotonic() + 120
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
+def own_sets(folder: Path, users: int = 100_000) -> list[object]:
+    """Options for a run on set files, the larger of which is sent in several pieces. See `found`."""
+    server = ["zoë", 'a "quoted" \\ item', *(f"user-{n:012}" for n in range(users))]
+    (folder / "server.txt").write_text("\n".join(server), encoding="utf-8")
+    (folder / "client.txt").write_text("\n".join([server[-1], "stranger", *server[:2]]), encoding="utf-8")
+    files = {"--server-set": "server.txt", "--client-set": "client.txt", "--matches": "found.txt"}
+    return [word for option, name in files.items() for word in (option, folder / name)]
+
+
+def found(folder: Path, users: int = 100_000) -> bool:
+    return (folder / "found.txt").read_text(encoding="utf-8") == f'user-{users - 1:012}\nzoë\na "quoted" \\ item\n'
+
+
+def database_use(target: str, folder: Path, monkeypatch: pytest.MonkeyPatch) -> list[str]:
+    """What each server of SHARED_DATABASE was told to do with its database."""
+    uses, send = [], JsonPipe.send
+
+    def watch(pipe: JsonPipe, message: Message) -> None:
+        if message.get("role") == "server":
+            uses.append(next((key for key in message if key.endswith("_database")), "build"))
+        send(pipe, message)
+
+    monkeypatch.setattr(JsonPipe, "send", watch)
+    (folder / "grid.toml").write_text(SHARED_DATABASE)
+    with plain_testbed(target) as testbed:
+        records = run_tasks(plan_sweep(folder / "grid.toml", "smoke", 1).tasks, testbed, folder)
+    assert all(record.verified for record in records)
+    return uses

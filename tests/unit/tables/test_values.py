@@ -1,0 +1,171 @@
+import pytest
+
+from upsi_bench.analysis.claims import judge
+from upsi_bench.analysis.results import Results
+from upsi_bench.analysis.values import evaluate
+from upsi_bench.model.case import Case
+from upsi_bench.model.record import Phase
+from upsi_bench.tables.manifest import Cell, Claim, Fit, Formula
+from upsi_bench.tables.published import Entry
+
+CASE = Case(protocol="gc-lowmc", server_size=2**20, client_size=1024)
+
+
+def cell(cases=(CASE,), fit=None, on_phone=False, **entry):
+    fields = {"table": "t", "row": "r", "phase": "online", "metric": "time", "unit": "s"} | entry
+    return Cell(entry=Entry(**fields), cases=list(cases), fit=fit, on_phone=on_phone)
+
+
+def value_of(cell, *records):
+    return evaluate(cell, Results(records, None))
+
+
+def test_phases_add_up_within_each_repetition(make_record):
+    phases = {"base": Phase(seconds=[1, 2, 3]), "online": Phase(seconds=[3, 2, 1])}
+    value = value_of(cell(phase="base+online", unit="ms", value="8000"), make_record(CASE, phases=phases))
+    assert (value.status, value.ours.n, value.ratio) == ("measured", 3, 0.5)
+    assert value.ours.interval == (4000, 4000)
+
+
+def test_bytes_are_both_directions(make_record):
+    assert value_of(cell(metric="bytes", unit="KiB"), make_record(CASE)).ours.mean == 2048 + 16
+
+
+def test_the_published_figure_changes_only_the_ratio(make_record):
+    low, high, zero = (value_of(cell(value=figure), make_record(CASE)) for figure in ("1", "100", "0"))
+    assert low.ours == high.ours == zero.ours
+    assert (low.ratio, zero.ratio) == (pytest.approx(100 * high.ratio), None)
+
+
+@pytest.mark.parametrize(
+    ("changes", "status", "note"),
+    [
+        ({"status": "failed", "note": "the peer died"}, "failed", "the peer died"),
+        ({"verified": False}, "failed", "not verified"),
+        ({"status": "missing", "note": "needs 3 GiB"}, "missing", "needs 3 GiB"),
+        ({"schedule": "streamed"}, "missing", "Streamed phases overlap"),
+        ({"case": CASE.model_copy(update={"seed": 1})}, "missing", "Not run yet"),
+    ],
+)
+def test_only_a_verified_measurement_gives_a_number(make_record, changes, status, note):
+    record = make_record(CASE).model_copy(update=changes)
+    value = value_of(cell(value="1"), record)
+    assert (value.status, value.ours, value.ratio) == (status, None, None)
+    assert note in value.note
+
+
+def test_a_good_record_does_not_hide_a_failed_one(make_record):
+    assert value_of(cell(), make_record(CASE), make_record(CASE, status="failed")).status == "failed"
+
+
+def test_a_retried_case_tells_of_its_failure(make_record):
+    value = value_of(cell(), make_record(CASE, earlier_failures=["the peer died"]))
+    assert (value.status, value.note) == ("measured", "An earlier attempt failed: the peer died.")
+
+
+def test_a_padded_run_gives_no_server_setup_time(make_record):
+    case = CASE.model_copy(update={"padded": True})
+    record = make_record(case)
+    assert record.phases["server_setup"].seconds
+    assert value_of(cell([case], phase="server_setup"), record).status == "missing"
+    assert value_of(cell([case], phase="setup"), record).flags == ["padded"]
+
+
+def test_a_time_from_a_computer_is_flagged_where_the_papers_is_from_a_phone(make_record):
+    record = make_record(CASE)
+    on_phone = make_record(CASE, client=record.client.model_copy(update={"is_phone": True}))
+    assert value_of(cell(on_phone=True), record).flags == ["not-a-phone"]
+    assert value_of(cell(on_phone=True), on_phone).flags == []
+
+
+@pytest.mark.parametrize(("formula", "words"), [(2**21, "agrees (+0.00%)"), (2**20, "DOES NOT AGREE (+100.00%)")])
+def test_a_formula_checks_the_count_and_never_feeds_it(make_record, formula, words):
+    counted = cell(metric="to_client", unit="KiB")
+    counted.our_formula = Formula(text="2048·Nc", bytes=formula)
+    value = value_of(counted, make_record(CASE))
+    assert value.ours.mean == 2048
+    assert "2048·Nc" in value.note
+    assert words in value.note
+
+
+@pytest.mark.parametrize(
+    "phases",
+    [
+        {"server_setup": Phase(seconds=[9], timers={"encrypt": [7], "insert": [2]}), "setup": Phase(seconds=[3])},
+        {"server_setup": Phase(seconds=[7]), "setup": Phase(seconds=[12], timers={"encrypt": [7], "insert": [2]})},
+    ],
+    ids=["by the server", "by the client"],
+)
+def test_building_and_sending_the_filter_leaves_out_encryption(make_record, phases):
+    assert value_of(cell(phase="setup", metric="build_and_send_time"), make_record(CASE, phases=phases)).ours.mean == 5
+
+
+def test_a_substitute_has_no_ratio(make_record):
+    assert value_of(cell(value="1"), make_record(CASE, flags=["substitute"])).ratio is None
+
+
+@pytest.fixture
+def fitted():
+    cases = [CASE.model_copy(update={"server_size": 2**k, "link": "8/8/10"}) for k in (12, 14, 16)]
+    return cell(cases, Fit(over="server_size", size=2**28), phase="setup")
+
+
+def test_an_extrapolation_names_its_sizes_model_and_error(make_record, fitted):
+    value = value_of(fitted, *map(make_record, fitted.cases))
+    assert (value.status, value.ours.mean) == ("extrapolated", pytest.approx(0.011 + 4 * 2**28 / 1e6))
+    assert "2^12, 2^14 and 2^16 server items: 0.011 + 4e-06·n s. With 2^16 left out, its error" in value.note
+
+
+def test_an_extrapolation_is_never_under_the_links_floor(make_record, fitted):
+    records = [make_record(case) for case in fitted.cases]
+    for record in records:
+        record.phases["setup"].seconds = [0.4, 0.5]
+    value = value_of(fitted, *records)
+    assert value.ours.mean == value.ours.interval[0] == pytest.approx(4 * 2**28 / 1e6)
+    assert "Raised to the time that its bytes need" in value.note
+
+
+def test_an_extrapolation_needs_all_of_its_sizes(make_record, fitted):
+    assert value_of(fitted, *map(make_record, fitted.cases[:2])).status == "missing"
+
+
+def verdict(make_record, samples, **claim):
+    cases = [CASE.model_copy(update={"seed": seed}) for seed in range(len(samples))]
+    records = [make_record(c, phases={"online": Phase(seconds=s)}) for c, s in zip(cases, samples, strict=True)]
+    cells = [cell([case], row=str(case.seed)) for case in cases]
+    return judge(Claim(text="", cells=cells, **claim), Results(records, None)).outcome
+
+
+@pytest.mark.parametrize(
+    ("samples", "outcome"),
+    [
+        ([[1.0, 1.01, 1.02], [2.0, 2.01, 2.02], [3.0, 3.01, 3.02]], "holds"),
+        ([[2.0, 2.01, 2.02], [1.0, 1.01, 1.02], [3.0, 3.01, 3.02]], "differs"),
+        ([[1.0, 1.1, 1.2], [1.3, 1.4, 1.5], [3.0, 3.01, 3.02]], "undecided"),
+        ([[1.0], [2.0], [3.0]], "undecided"),
+        ([[1.0, 1.01, 1.02], [2.0, 2.01, 2.02], []], "not tested"),
+    ],
+)
+def test_a_winner_needs_intervals_that_tell(make_record, samples, outcome):
+    assert verdict(make_record, samples, kind="least", winner="0") == outcome
+
+
+def test_the_greatest_is_judged_as_the_least_is(make_record):
+    samples = [[1.0, 1.01, 1.02], [2.0, 2.01, 2.02]]
+    assert [verdict(make_record, samples, kind="greatest", winner=row) for row in "01"] == ["differs", "holds"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "expected", "first", "outcome"),
+    [
+        ("ratio", 0.7, [7.0, 7.0], "holds"),
+        ("ratio", 0.8, [7.0, 7.0], "differs"),
+        ("factor", 0.5, [7.0, 7.0], "holds"),
+        ("factor", 0.8, [7.0, 7.0], "differs"),
+        ("saving", 0.3, [7.0, 7.0], "holds"),
+        ("saving", 0.7, [7.0, 7.0], "differs"),
+        ("ratio", 0.7, [6.9, 7.1], "undecided"),
+    ],
+)
+def test_a_factor_holds_within_its_tolerance(make_record, kind, expected, first, outcome):
+    assert verdict(make_record, [first, [10.0, 10.0]], kind=kind, expected=expected, tolerance=0.01) == outcome
