@@ -1,148 +1,164 @@
-"""Measures the figures of docs/performance.md. What a ratio compares runs in turns, and its parts are medians."""
+"""Measures upsi's own speed into a result folder, from which page.py writes docs/results.md.
+
+The cases of a group are sampled in turns, so that all of them see the same machine load.
+"""
 
 import argparse
 import json
 import shlex
 import subprocess
 import sys
-import time
-from collections.abc import Callable, Iterator
-from functools import partial
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from statistics import median
-from typing import Any
 
-UPSI = str(Path(sys.executable).with_name("upsi"))
-PROTOCOLS = ("gc-aes", "gc-lowmc", "ecc-nr")
+from upsi_bench.base.errors import BusyError, RunError, UsageError
+from upsi_bench.base.terminal import say
+from upsi_bench.measure.provenance import Provenance
+from upsi_bench.measure.series import Series
+from upsi_bench.model.case import Case, Setting
+from upsi_bench.model.metrics import METRICS
+from upsi_bench.model.record import Record
+from upsi_bench.model.result_folder import ResultFolder
+from upsi_bench.parties.catalogue import Catalogue
+from upsi_bench.schedule.single import REPLACED
+from upsi_bench.testbed.options import TestbedOptions
+from upsi_bench.testbed.testbed import open_first_testbed
+from upsi_devices.lease import LeaseBusy
 
-Record = dict[str, Any]
-Figures = dict[str, float]
-
-
-def output_of(*command: str) -> str:
-    return subprocess.run(command, stdout=subprocess.PIPE, text=True, check=True).stdout
-
-
-def run(*arguments: str) -> Record:
-    record: Record = json.loads(output_of(UPSI, "run", *arguments, "--json"))
-    return record
-
-
-def seconds(record: Record, *phases: str) -> float:
-    return sum(float(record["phases"][name]["seconds"][0]) for name in phases)
+FOLDER = Path(__file__).resolve().parents[2] / "results" / "speed"
+CONTACTS = 1024
+TABLES: dict[str, Setting] = {"encrypt": "tables"}
 
 
-def setup_ns(record: Record) -> float:
-    return 1e9 * seconds(record, "server_setup") / int(record["server_size"])
+def _oprf(protocol: str, log_users: int, **settings: Setting) -> Case:
+    return Case(protocol=protocol, settings=settings, server_size=2**log_users, client_size=CONTACTS)
 
 
-def in_turns(turns: int, *sides: Callable[[], Figures]) -> list[Figures]:
-    samples = [[side() for side in sides] for _ in range(turns)]
-    return [{key: median(each[key] for each in side) for key in side[0]} for side in zip(*samples, strict=True)]
+def _random_ots(ot: str, **settings: Setting) -> Case:
+    """128 OTs for each contact, and a circuit of one round."""
+    return _oprf("gc-lowmc", 4, rounds=1, transfer="plain", **settings).model_copy(update={"ot": ot})
 
 
-def peer(options: argparse.Namespace, name: str) -> Figures:
-    return json.loads(output_of(*shlex.split(options.peer), name)) if options.peer else {}
+def _on_threads(case: Case, threads: int) -> Case:
+    return case.model_copy(update={"client_size": 16, "server_threads": threads})
 
 
-def beside(label: str, ours: Figures, theirs: Figures) -> Iterator[str]:
-    for key, value in ours.items():
-        ratio = f", the peer {theirs[key]:.4g}, ratio {theirs[key] / value:.3g}" if key in theirs else ""
-        yield f"{label} {key}: {value:.4g}{ratio}"
+def _lookup(lookup: str, **settings: Setting) -> Case:
+    return _oprf("oprf-ristretto255", 22, **settings).model_copy(update={"lookup": lookup, "padded": True})
 
 
-def beside_peer(options: argparse.Namespace) -> Iterator[str]:
-    def ours(name: str) -> Figures:
-        if name == "kos":  # A circuit of one round, on 2^17 random OTs.
-            settings = ["--set", "rounds=1", "--set", "transfer=plain", "--server-size", "16"]
-            timers = run("gc-lowmc", *settings)["phases"]["base"]["timers"]
-            return {"extension_ms": 1e3 * (timers["ot"][0] - timers["base_ot"][0])}
-        record = run(name)
-        return {"base_online_ms": 1e3 * seconds(record, "base", "online"), "setup_ns": setup_ns(record)}
-
-    for name in (*PROTOCOLS, "kos"):
-        turns = options.turns * (3 if name == "kos" else 1)
-        yield from beside(name, *in_turns(turns, partial(ours, name), partial(peer, options, name)))
-
-
-def setup_ratio(turns: int, name: str, first: list[str], second: list[str]) -> tuple[float, float]:
-    def side(arguments: list[str]) -> Figures:
-        return {"ns": setup_ns(run(name, "--client-size", "16", *arguments))}
-
-    one, other = in_turns(turns, partial(side, first), partial(side, second))
-    return one["ns"], other["ns"]
-
-
-def ecc_nr_setup(options: argparse.Namespace) -> Iterator[str]:
-    settings = ("constant-time", "tables")
-
-    def ours(encrypt: str) -> Figures:
-        return {"setup_ns": setup_ns(run("ecc-nr", "--client-size", "16", "--set", f"encrypt={encrypt}"))}
-
-    *we, they = in_turns(options.turns, *(partial(ours, each) for each in settings), partial(peer, options, "ecc-nr"))
-    for encrypt, figures in zip(settings, we, strict=True):
-        yield from beside(f"ecc-nr encrypt={encrypt}", figures, they)
-
-
-def threads(options: argparse.Namespace) -> Iterator[str]:
-    for name, size in (("gc-aes", "2^20"), ("gc-aes", "2^24"), ("gc-lowmc", "2^22"), ("ecc-nr", "2^20")):
-        sized = ["--server-size", size, *(["--set", "encrypt=tables"] if name == "ecc-nr" else [])]
-        one, two = setup_ratio(options.turns, name, sized, [*sized, "--threads", "2/1"])
-        yield f"{name} setup of {size}: {one:.4g} ns an item on one thread, {two:.4g} on two, ratio {one / two:.3g}"
+THREADED = (_oprf("gc-aes", 24), _oprf("gc-lowmc", 22), _oprf("ecc-nr", 20, **TABLES))
+GROUPS: dict[str, Sequence[Case]] = {
+    "oprfs": (
+        _oprf("gc-aes", 20),
+        _oprf("gc-lowmc", 20),
+        _oprf("ecc-nr", 20, encrypt="constant-time"),
+        _oprf("ecc-nr", 20, **TABLES),
+        _oprf("nr", 12, encrypt="constant-time"),
+        _oprf("nr", 15, **TABLES),
+        _oprf("oprf-ristretto255", 14),
+        _oprf("oprf-ristretto255", 14, mode="verifiable"),
+        _oprf("oprf-p256", 12),
+        _oprf("ecc-dh-oprf", 12),
+    ),
+    "threads": [_on_threads(case, threads) for case in THREADED for threads in (1, 2)],
+    "ot": (
+        _random_ots("iknp"),
+        _random_ots("kos"),
+        _random_ots("kos", multiply="software"),
+        *(_random_ots("softspoken", field_bits=bits) for bits in (2, 4, 8)),
+    ),
+    "lookups": (
+        _lookup("download"),
+        _lookup("checklist"),
+        _lookup("checklist", coverage=0.9999),
+        _lookup("singlepass"),
+        _lookup("dpf"),
+        _lookup("batch-dpf"),
+    ),
+}
 
 
-def sizes(options: argparse.Namespace) -> Iterator[str]:
-    for name, turns in (("gc-aes", 3), ("gc-lowmc", 1)):
-        small, large = setup_ratio(
-            min(turns, options.turns), name, ["--server-size", "2^24"], ["--server-size", "2^28"]
-        )
-        yield f"{name} setup: {small:.4g} ns an item of 2^24, {large:.4g} of 2^28, ratio {large / small:.3g}"
+def peer_name(case: Case) -> str | None:
+    """The argument with which the peer's command measures the same as this case, if it can."""
+    if case == _random_ots("kos"):
+        return "kos"
+    return case.protocol if case in GROUPS["oprfs"] and case.protocol in ("gc-aes", "gc-lowmc", "ecc-nr") else None
 
 
-def lte(_: argparse.Namespace) -> Iterator[str]:
-    for name in PROTOCOLS:
-        record = run(name, "--server-size", "16", "--link", "kales19-lte", "--shaper", "stream")
-        link, phases = record["link"]["asked"], [record["phases"][phase] for phase in ("base", "online")]
-        least = sum(
-            8e-6 * (phase["to_client"][0] / link["down_mbit"] + phase["to_server"][0] / link["up_mbit"])
-            + 1e-3 * phase["rounds"][0] * link["rtt_ms"]
-            for phase in phases
-        )
-        took = seconds(record, "base", "online")
-        yield f"{name} base + online on LTE: {took:.4g} s, the link alone {least:.4g}, ratio {took / least:.3f}"
-
-
-def harness(options: argparse.Namespace) -> Iterator[str]:
-    def wall(*command: str) -> Figures:
-        started = time.monotonic()
-        output = output_of(*command)
-        taken = time.monotonic() - started
-        if "--json" in command:
-            record = json.loads(output)
-            taken -= seconds(record, *record["phases"])
-        return {"seconds": taken}
-
-    commands = {
-        "Python with Typer and pydantic alone": [sys.executable, "-c", "import typer; from pydantic import BaseModel"],
-        "upsi --help": [UPSI, "--help"],
-        "a local run, less its phases": [UPSI, "run", "gc-lowmc", "--json"],
+def comparable_figures(record: Record) -> dict[str, float]:
+    """Medians, under the keys that the peer's command prints."""
+    if peer_name(record.case) == "kos":
+        timers = record.phases["base"].timers
+        extension = [whole - base for whole, base in zip(timers["ot"], timers["base_ot"], strict=True)]
+        return {"extension_ms": 1e3 * median(extension)}
+    return {
+        "base_online_ms": 1e3 * median(METRICS["time"].read(record, ["base", "online"])),
+        "setup_ns": 1e9 * median(record.phases["server_setup"].seconds) / record.server_size,
     }
-    figures = in_turns(2 * options.turns + 1, *(partial(wall, *command) for command in commands.values()))
-    yield from (f"{name}: {each['seconds']:.3f} s" for name, each in zip(commands, figures, strict=True))
 
 
-PARTS = {part.__name__: part for part in (beside_peer, ecc_nr_setup, threads, sizes, lte, harness)}
+def run_peer(command: str, name: str) -> dict[str, float]:
+    output = subprocess.run([*shlex.split(command), name], stdout=subprocess.PIPE, check=True).stdout
+    return dict(json.loads(output))
+
+
+def beside_peer(record: Record, peer_samples: Sequence[Mapping[str, float]]) -> Iterator[str]:
+    for key, ours in comparable_figures(record).items():
+        if key in peer_samples[0]:
+            theirs = median(sample[key] for sample in peer_samples)
+            yield f"{record.case.describe()}, {key}: {ours:.4g}, the peer {theirs:.4g}, ratio {theirs / ours:.3g}"
+
+
+def sample_in_turns(group: Sequence[Series], turns: int, out: ResultFolder, peer: str | None) -> None:
+    peer_samples: dict[str, list[dict[str, float]]] = defaultdict(list)
+    for _ in range(turns):
+        for series in group:
+            failure = series.sample()
+            out.save(series.record)
+            if failure:
+                raise RunError(f"{series.checked.describe()}: {failure}")
+            if peer and (name := peer_name(series.checked.case)):
+                peer_samples[series.record.id].append(run_peer(peer, name))
+    for series in group:
+        if samples := peer_samples.get(series.record.id):
+            print(*beside_peer(series.record, samples), sep="\n", flush=True)
+
+
+def measure(names: Sequence[str], turns: int, out: ResultFolder, peer: str | None) -> None:
+    """Replaces the records of the named groups, and those of another build or machine."""
+    where = TestbedOptions()
+    catalogue = Catalogue(where)
+    with open_first_testbed(where) as testbed, out.locked():
+        provenance = Provenance(testbed, catalogue)
+        groups = {name: [Series(catalogue.check(case), testbed, provenance) for case in GROUPS[name]] for name in names}
+        paths = [out.path_of(series.record) for group in groups.values() for series in group]
+        out.move_aside({path: REPLACED for path in paths if path.exists()} | provenance.partition(out)[1])
+        for name, group in groups.items():
+            say(f"Measuring {name}: {len(group)} cases, {turns} turns.")
+            sample_in_turns(group, turns, out, peer)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", choices=PARTS, action="append")
-    parser.add_argument("--turns", type=int, default=7)
-    parser.add_argument("--peer", help="a command that takes a protocol or `kos`, and prints our figures' keys as JSON")
+    parser.add_argument("--only", choices=GROUPS, action="append", help="a group to measure; all by default")
+    parser.add_argument("--turns", type=int, default=7, help="samples of each case")
+    parser.add_argument("--out", type=Path, default=FOLDER, help="the result folder")
+    parser.add_argument(
+        "--peer",
+        metavar="COMMAND",
+        help="also run in each turn. Given gc-aes, gc-lowmc or ecc-nr, it prints a JSON object with base_online_ms "
+        "and setup_ns; given kos, one with extension_ms",
+    )
     options = parser.parse_args()
-    for name in options.only or PARTS:
-        for line in PARTS[name](options):
-            print(line, flush=True)
+    if options.turns < 1:
+        parser.error("--turns must be at least 1")
+    try:
+        measure(options.only or list(GROUPS), options.turns, ResultFolder(options.out), options.peer)
+    except (UsageError, RunError, BusyError, LeaseBusy) as error:
+        sys.exit(f"{parser.prog}: {error}")
 
 
 if __name__ == "__main__":
