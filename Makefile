@@ -77,7 +77,7 @@ micro: micro-config
 	cmake --build build --parallel $(JOBS) --target upsi-micro
 	build/bench/micro/upsi-micro --benchmark_counters_tabular $(MICRO_ARGS)
 
-# The figures of docs/performance.md.
+# The figures of docs/results.md.
 speed: build
 	.venv/bin/python bench/speed/targets.py $(SPEED_ARGS)
 

@@ -1,4 +1,4 @@
-# Libraries that are linked where the user has installed them; see docs/backends.md. This sets backend_objects and
+# Libraries that are linked if installed; see docs/protocols/backends.md. This sets backend_objects and
 # backend_libraries. Without a library, its files in protocols/backends only say that it is absent.
 set(backend_objects $<TARGET_OBJECTS:upsi_backends>)
 set(backend_libraries "")
@@ -24,7 +24,7 @@ if(CMAKE_GENERATOR STREQUAL "Ninja")
 endif()
 
 function(refuse_backend variable why)
-  message(FATAL_ERROR "${variable}=$ENV{${variable}} ${why}\nSee docs/backends.md, or unset ${variable} to build without.")
+  message(FATAL_ERROR "${variable}=$ENV{${variable}} ${why}\nSee docs/protocols/backends.md, or unset ${variable} to build without.")
 endfunction()
 
 # Sets `result` to the first of the paths that exists under the root in `variable`.

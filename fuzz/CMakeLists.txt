@@ -1,4 +1,4 @@
-# The libFuzzer programs. docs/testing.md says how to run them.
+# The libFuzzer programs. docs/development.md says how to run them.
 find_package(nlohmann_json REQUIRED)
 add_library(upsi_fuzz OBJECT target.cc line.cc)
 target_link_libraries(upsi_fuzz PUBLIC upsi_dependencies)

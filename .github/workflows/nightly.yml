@@ -1,4 +1,4 @@
-# docs/nightly.md explains the variables NIGHTLY_RUNNER and NIGHTLY_ARGS. The history is the branch nightly-history.
+# docs/guides/nightly.md explains NIGHTLY_RUNNER and NIGHTLY_ARGS. The history is the branch nightly-history.
 name: nightly
 
 on:

@@ -1,4 +1,4 @@
-"""Prints the instructions that the ARM64 party executes for each item, as the tables of docs/arm64.md.
+"""Prints the instructions that the ARM64 party executes for each item, for docs/results.md.
 
 Each figure is the difference between two runs of n and 2n items, over n, so that fixed costs drop out.
 """

@@ -1,7 +1,7 @@
 """The benchmark of the nightly gate: how often it alarms on commits whose effect is known.
 
 It plants real changes in a scratch clone, and runs whole nights on them. Each result is kept in FOLDER/trials.jsonl, so
-the same command goes on where it stopped. docs/nightly.md has the figures.
+the same command goes on where it stopped. docs/results.md has the figures.
 """
 
 import argparse

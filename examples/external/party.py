@@ -1,4 +1,4 @@
-"""The smallest external party: the server sends its set in the clear. See docs/external.md."""
+"""The smallest external party: the server sends its set in the clear. See docs/guides/external-party.md."""
 
 import json
 import socket

@@ -15,7 +15,7 @@ constexpr bool kLinked = false;
 
 constexpr const char* kWhatToSet =
     "this party was built without libOTe; set LIBOTE_ROOT to where it is installed and run `make "
-    "build`, which links it for this host only (docs/backends.md)";
+    "build`, which links it for this host only (docs/protocols/backends.md)";
 
 template <Extension kExtension>
 class LibOte final : public OtExtension {

@@ -49,7 +49,7 @@ inline Parameter CurveLibraryParameter(bool in_batches = false) {
   const auto what_to_set = [](const std::string& library, const std::string& variable) {
     return "this party was built without " + library + "; set " + variable +
            " to where it is installed and run `make build`, which links it for this host only "
-           "(docs/backends.md)";
+           "(docs/protocols/backends.md)";
   };
   if (p256::MiraclCore() == nullptr) {
     parameter.unavailable["miracl"] = what_to_set("MIRACL Core", "MIRACL_ROOT");

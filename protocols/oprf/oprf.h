@@ -1,5 +1,5 @@
 // An oblivious PRF from items to PRF values, both of 128 bits. To add one, implement Oprf in a file
-// of this folder, or in a plug-in (docs/plugins.md), and put a Registration there.
+// of this folder, or in a plug-in (docs/guides/new-oprf.md), and put a Registration there.
 //
 // Its PartInfo offers "server-key" if one key serves all clients, or else "client-key": then the
 // protocol itself gives the server a key, and the server encrypts its set anew for each client.

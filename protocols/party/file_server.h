@@ -5,8 +5,8 @@
 
 namespace upsi {
 
-// Makes a private folder, and obeys the commands of docs/party.md until standard input ends or a
-// signal asks it to stop. Then, or after a failure, it removes the folder.
+// Makes a private folder, and obeys the commands of docs/reference/party.md until standard input
+// ends or a signal asks it to stop. Then, or after a failure, it removes the folder.
 void RunFileServer(const Json& job);
 
 }  // namespace upsi

@@ -1,4 +1,4 @@
-// A job, as docs/party.md describes it.
+// A job, as docs/reference/party.md describes it.
 #pragma once
 
 #include <nlohmann/json_fwd.hpp>

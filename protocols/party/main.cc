@@ -1,4 +1,5 @@
-// upsi-party: a JSON job in, progress and a JSON result out. docs/party.md is the contract.
+// upsi-party: a JSON job in, progress and a JSON result out. docs/reference/party.md is the
+// contract.
 
 #include <nlohmann/json.hpp>
 

@@ -1,4 +1,4 @@
-"""SoftSpokenOT, libOTe and MIRACL through the harness, against docs/protocols.md and docs/backends.md."""
+"""SoftSpokenOT, libOTe and MIRACL through the harness, against docs/protocols/backends.md."""
 
 from dataclasses import replace
 

@@ -26,7 +26,7 @@ def failures(result):
 
 
 def test_the_tutorial_leads_to_a_report(upsi, tmp_path):
-    tutorial = re.search("```sh\n(.*?)```", (CHECKOUT / "docs/plugins.md").read_text(), re.DOTALL)[1]
+    tutorial = re.search("```sh\n(.*?)```", (CHECKOUT / "docs/guides/new-oprf.md").read_text(), re.DOTALL)[1]
     new, check, versus = (shlex.split(line, comments=True)[1:] for line in tutorial.splitlines())
     upsi(*new)
     (source,) = (tmp_path / new[-1]).iterdir()

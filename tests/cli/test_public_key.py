@@ -1,4 +1,4 @@
-"""RSA, Diffie-Hellman and naive hashing through the command, against docs/public-key.md."""
+"""RSA, Diffie-Hellman and naive hashing through the command, against docs/protocols/public-key.md."""
 
 import hashlib
 

@@ -1,1 +1,1 @@
-"""Micro benchmarks, the comparison of two builds, and the nightly gate. docs/nightly.md is the manual."""
+"""Micro benchmarks, the comparison of two builds, and the nightly gate. docs/guides/nightly.md is the manual."""

@@ -1,4 +1,4 @@
-"""The folder in which both parties keep their state between runs. Only they read its files: see docs/state.md."""
+"""The folder of both parties' stored state. Only they read its files: see docs/protocols/state.md."""
 
 import stat
 from collections.abc import Iterator

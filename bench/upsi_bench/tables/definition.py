@@ -1,4 +1,4 @@
-"""The TOML format of papers, tables and sweeps. docs/tables.md describes it for users."""
+"""The TOML format of papers, tables and sweeps. docs/reference/table-format.md describes it for users."""
 
 # ruff: noqa: RUF012 - these classes are pydantic models, which copy their defaults.
 

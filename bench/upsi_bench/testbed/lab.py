@@ -1,4 +1,4 @@
-"""The lab file: a user's hosts, phones and links, and which plays which role. docs/targets.md is its reference."""
+"""The lab file: a user's hosts, phones and links, and which plays which role. See docs/reference/targets.md."""
 
 import difflib
 import ipaddress

@@ -1,1 +1,1 @@
-"""External parties: any pair of commands that keeps the contract of docs/external.md."""
+"""External parties: any pair of commands that keeps the contract of docs/guides/external-party.md."""

@@ -1,4 +1,4 @@
-"""The format of party.toml. docs/external.md describes it for users."""
+"""The format of party.toml. docs/guides/external-party.md describes it for users."""
 
 # ruff: noqa: RUF012 - these classes are pydantic models, which copy their defaults.
 

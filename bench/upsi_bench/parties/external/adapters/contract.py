@@ -1,4 +1,4 @@
-"""The contract of docs/external.md, for the adapters beside this file. They run in environments of their own."""
+"""The contract of docs/guides/external-party.md, for the adapters here. Each runs in its own environment."""
 
 import json
 import os

@@ -1,5 +1,5 @@
 // my-oprf, which begins as 2HashDH: F(x) = SHA-256(x, k·H(x)) in ristretto255.
-// The interface is in protocols/oprf/oprf.h, and the guide in docs/plugins.md.
+// The interface is in protocols/oprf/oprf.h, and the guide in docs/guides/new-oprf.md.
 // Put vector code into a file named *_kernel.cc, which is compiled for each code path.
 
 #include "plugin/plugin.h"

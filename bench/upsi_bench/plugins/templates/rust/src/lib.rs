@@ -1,5 +1,5 @@
 //! my-oprf, which begins as 2HashDH: F(x) = SHA-256(x, k·H(x)) in ristretto255.
-//! The interface is in upsi.rs, and the guide in docs/plugins.md.
+//! The interface is in upsi.rs, and the guide in docs/guides/new-oprf.md.
 //! The crate is compiled for each code path: `#[cfg(target_feature = "avx2")]` selects code for one.
 
 mod upsi;
