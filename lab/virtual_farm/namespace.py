@@ -1,4 +1,4 @@
-"""HeldNamespacess without a name. Each belongs to a process that ends with its input, and so with its maker."""
+"""Namespaces without a name. Each belongs to a process that ends with its input, and so with its maker."""
 
 import os
 import subprocess

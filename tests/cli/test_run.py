@@ -1,4 +1,5 @@
 import json
+import re
 import socket
 import stat
 
@@ -82,6 +83,7 @@ def test_a_dry_run_estimates_and_writes_nothing(upsi, tmp_path):
     estimate = upsi.json("run", "gc-aes", "--link", "8/8/0", "--dry-run", "--out", "out")
     assert estimate["seconds"] > 160
     assert estimate["memory_bytes"] > 4_000_000
+    assert re.search("^Estimate: ", upsi("run", "naive-hash", "--dry-run").output, re.MULTILINE)
     assert not (tmp_path / "out").exists()
 
 

@@ -104,7 +104,7 @@ class RunEstimate:
     def summary(self) -> str:
         left_out = sum(bool(case.note) for case in self.cases)
         return (
-            f"RunEstimate: {format_duration(self.seconds)}, "
+            f"Estimate: {format_duration(self.seconds)}, "
             f"{format_bytes(self.memory_bytes)} of memory ({format_bytes(self.free_memory_bytes)} free), "
             f"{format_bytes(self.disk_bytes)} of disk ({format_bytes(self.free_disk_bytes)} free)"
             + (f", without {left_out} of {len(self.cases)} cases, which cannot run." if left_out else ".")

@@ -91,9 +91,9 @@ def test_a_dry_run_counts_the_missing_samples_and_writes_nothing(upsi, compared,
 
 
 def test_a_row_that_fails_its_check_has_no_numbers_and_gives_exit_1(upsi, compared, copy, monkeypatch):
-    def verify(sample, resolved, truth, link, real=series.verify):
+    def verify(sample, checked, truth, link, real=series.verify):
         """The real check, against a truth that one row cannot meet."""
-        return real(sample, resolved, set(range(8)) if resolved.case.ot == "iknp" else truth, link)
+        return real(sample, checked, set(range(8)) if checked.case.ot == "iknp" else truth, link)
 
     monkeypatch.setattr(series, "verify", verify)
     earlier = {record.id: record.total.seconds for record in load_records(copy)}
