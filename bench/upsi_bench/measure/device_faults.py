@@ -27,22 +27,26 @@ class TooManyFaults(RunError):
 def retry_on_device_fault(
     device: Device | None, work: str, action: Callable[[], Returned], on_fault: Callable[[str], None] = lambda _: None
 ) -> Returned:
-    """Repeats `action` where it failed through the device, once that is back. `work` names it for the count.
+    """Calls `action`, and again after each fault of the device, as soon as the device is back.
 
-    Raises DeviceAway if the device stays away, and TooManyFaults.
+    Faults are counted under the name `work` until the action succeeds. Raises TooManyFaults, or DeviceAway if the
+    device stays away.
     """
     if not device:
         return action()
     while device.faults[work] <= RETRIES:
         device.await_ready()
         try:
-            return action()
+            returned = action()
         except (PipeError, ProbeError) as error:
             if not (fault := device.guard.diagnose(error)):
                 raise
             device.faults[work] += 1
             say(f"Lost {device.name}: {fault}. What it was doing does not count.")
             on_fault(f"the phone failed: {fault}")
+        else:
+            device.faults.pop(work, None)
+            return returned
     raise TooManyFaults(f"the phone failed {RETRIES + 1} times at the same point")
 
 
@@ -68,7 +72,6 @@ def take_when_fit(
     for retakes in range(RETAKES + 1):
         returned, condition = retry_on_device_fault(device, work, attempt, on_fault)
         if not condition.throttling:
-            device.faults.pop(work, None)
             break
         decision = "Taking the sample again" if retakes < RETAKES else "Keeping the sample, flagged throttled"
         say(f"{decision}: {device.name} throttled ({condition.throttling}).")
