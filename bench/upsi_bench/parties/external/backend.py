@@ -10,7 +10,7 @@ from upsi_bench.base.models import load_toml
 from upsi_bench.model.case import Case
 from upsi_bench.model.record import External, ThreatModel
 from upsi_bench.parties.backend import Backend, ExpectedCost, ProtocolInfo, SampleRequest
-from upsi_bench.parties.external.elf import architecture_of, is_dynamic
+from upsi_bench.parties.external.elf import read_elf
 from upsi_bench.parties.external.environment import Environment
 from upsi_bench.parties.external.manifest import PartyManifest, Role, RoleName
 from upsi_bench.parties.external.steering import take_sample
@@ -116,9 +116,11 @@ class ExternalParty(Backend):
         subject, path = f"the {role} binary {Path(binary).name} of {self.name}", self.folder / binary
         if not (path.is_file() and os.access(path, os.R_OK | os.X_OK)):
             return f"{subject} is missing, or cannot be executed"
-        if (actual := architecture_of(path)) != architecture:
-            return f"{subject} is {f'for {actual}' if actual else 'no program'}, not for {architecture}"
-        if target.name not in ("local", "ssh") and is_dynamic(path):
+        if not (elf := read_elf(path)):
+            return f"{subject} is no program for {architecture}"
+        if elf.architecture != architecture:
+            return f"{subject} is for {elf.architecture}, not for {architecture}"
+        if target.name not in ("local", "ssh") and elf.is_dynamic:
             return f"{subject} is linked dynamically, and the target {target.name} needs it static"
         return None
 
