@@ -27,7 +27,7 @@ class Clock:
         self.read()
 
     def read(self) -> None:
-        """Cristian's method: the party looks at its clock within a ping's round trip, so the shortest says most."""
+        """Cristian's method: the party looks at its clock within a ping's round trip, so the shortest is best."""
         self._readings.append(min((self._ping() for _ in range(_PINGS)), key=lambda reading: reading.round_trip))
 
     @property
@@ -58,6 +58,6 @@ class Clock:
         theirs = self._party.ask({"command": "ping"})["now"]
         received = time.monotonic()
         if sent <= theirs <= received:
-            # Monotonic clocks count from a machine's start, so two that agree this well are one.
+            # Monotonic clocks count from a machine's start, so two that agree this well are the same clock.
             return _Reading(theirs, 0.0, 0.0, received - sent)
         return _Reading(theirs, theirs - (sent + received) / 2, (received - sent) / 2, received - sent)

@@ -22,9 +22,9 @@ class Device:
     lease: Lease
     # The name of a server target of its own, in place of the run's.
     server: str | None
-    # A device holds one program at a time. The copies from `with_program` share this note of whose it is.
+    # A device holds one program at a time. The copies from `with_program` share this, which says whose it is.
     _installed: _Installed
-    # How often each piece of work was cut short by a fault of the device.
+    # How often each piece of work was interrupted by a fault of the device.
     faults: Counter[str] = field(default_factory=Counter)
 
     @classmethod

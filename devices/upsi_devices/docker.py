@@ -32,7 +32,7 @@ _LINGER_SECONDS = 5
 class DockerTarget:
     """A server's container is on a private network. A client's shares the host's, so that it can dial any server."""
 
-    # It runs a copy of this machine's program.
+    # The container runs a copy of this machine's program.
     architecture = platform.machine()
     takes_prefix = False
 
@@ -60,7 +60,7 @@ class DockerTarget:
         cores, limit = container.cores, container.memory_limit
         if placement.threads:
             # A second server takes the cores after the first's, and a client those from the other end, so that
-            # containers on one host meet only if they must.
+            # containers on one host share cores only if they must.
             reach = self.cores if self._for_client else self.cores[: placement.threads * (1 + placement.is_second)]
             cores = sorted(reach[-placement.threads :])
         if placement.memory_bytes:
@@ -98,7 +98,7 @@ class DockerTarget:
             self.close()
         if (address, is_second) not in self._containers:
             if is_second:
-                # It can map the first server's table, and sees none of its files.
+                # The second server can map the first server's table, and sees none of its files.
                 sharing = [f"--ipc=container:{self._container(address).name}", f"--volume={engine.SCRATCH}"]
             elif address == self.address:
                 sharing = ["--ipc=shareable", f"--volume={engine.SCRATCH}"]
@@ -124,7 +124,7 @@ class DockerTarget:
         self._cleanup.enter_context(lease(self.host, engine.run_resource(run), wait=False))
         self._cleanup.callback(_try_to_remove, self.host, run)
         if not self._for_client:
-            # Not --internal, which forbids published ports. Without masquerading, no answer finds its way back in.
+            # Not --internal, which forbids published ports. Without masquerading, no outside reply comes in.
             private = "--opt=com.docker.network.bridge.enable_ip_masquerade=false"
             docker(self.host, "network", "create", *self._labels, private, _network_name(run))
         self._run = run
@@ -142,7 +142,7 @@ class _Container:
         self.published: Address | None = None
         self.holds_stray = False
         self._publish = publish
-        self._guests: set[str] = set()
+        self._external_programs: set[str] = set()
         if publish:
             options = [*options, f"--publish={f'[{publish}]' if ':' in publish else publish}::{_PORT}"]
         command = [
@@ -174,10 +174,10 @@ class _Container:
                 )
 
     def install(self, program: Path) -> str:
-        """The path inside of a copy of an external party."""
-        if (name := f"guest-{file_sha256(program)[:16]}") not in self._guests:
+        """The path, inside the container, of a copy of an external party's program."""
+        if (name := f"guest-{file_sha256(program)[:16]}") not in self._external_programs:
             engine.copy_program(self.host, self.name, program, name)
-            self._guests.add(name)
+            self._external_programs.add(name)
         return f"{engine.SCRATCH}/{name}"
 
     def confine(self, cores: list[int], limit: int) -> None:
@@ -209,7 +209,7 @@ class _Exec(JsonPipe):
         super().__init__(name, command, linger_seconds=_LINGER_SECONDS, is_external=bool(external))
 
     def find_pid(self) -> int | None:
-        """The image has no shell to tell it."""
+        """The image has no shell that could print the process id."""
         return entered_after(self._container.scratch.read, self._earlier_pid)
 
     def close(self) -> None:

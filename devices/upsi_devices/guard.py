@@ -19,7 +19,7 @@ _YIELD_AFTER_SECONDS = 60.0
 
 
 class DeviceAway(TargetAbsent):
-    """The phone cannot go on. Unless `final`, it only makes way for another, and may be asked again."""
+    """The phone cannot go on. Unless `final`, another phone takes its turn, and it may be tried again."""
 
     def __init__(self, message: str, final: bool) -> None:
         super().__init__(message)
@@ -28,7 +28,7 @@ class DeviceAway(TargetAbsent):
 
 @dataclass(frozen=True)
 class Condition:
-    """How a phone fared in one sample."""
+    """A device's condition during one sample."""
 
     # What a guard that is in force saw; the sample should be taken again.
     throttling: str | None
@@ -85,7 +85,7 @@ class Guard:
             self._best_caps[core] = max(cap, self._best_caps.get(core, 0))
 
     def objections(self, health: Health, cores: Sequence[int]) -> dict[str, str]:
-        """By guard, overridden or not."""
+        """The objection of each guard, overridden or not."""
         found, limits = {}, self.limits
         if health.battery_percent is not None and health.battery_percent < limits.min_battery:
             found["battery"] = f"its battery is at {health.battery_percent:.0f}%, under {limits.min_battery:g}%" + (

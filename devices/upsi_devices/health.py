@@ -15,7 +15,7 @@ class Health:
     celsius: float | None
     # The hottest sensor of the CPU.
     cpu_celsius: float | None
-    # 0 if the system does not throttle, and more the more it does.
+    # 0 if the system does not throttle, and higher for stronger throttling.
     thermal_status: int | None
     # A phone may switch cores off, and the kernel then moves a pinned client to any other.
     online: list[int] | None

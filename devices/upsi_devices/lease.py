@@ -125,7 +125,7 @@ def forget_lease(host: Host, resource: str) -> None:
 
 
 def _await_grant(host: Host, lines: IO[bytes], wait: bool) -> str | None:
-    """None once the lease is held; otherwise the holder's last words."""
+    """None once the lease is held; otherwise the holder process's error message."""
     output = ""
     for line in (raw.decode(errors="replace").strip() for raw in lines):
         if line == "held":

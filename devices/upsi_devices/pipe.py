@@ -36,7 +36,7 @@ class RefusalError(PipeError):
 
 
 class StallError(PipeError):
-    """A child gave no sign of life within its deadline."""
+    """A child printed nothing within its deadline."""
 
 
 class HeldError(PipeError):
@@ -73,7 +73,7 @@ class JsonPipe:
         self._stderr = tempfile.TemporaryFile()  # noqa: SIM115 (closed by close())
         try:
             # In a group of its own, the child does not see Ctrl-C. And if we are killed while it is stopped, and
-            # so blind to its closed input, the kernel hangs up on the orphaned group.
+            # so cannot see its closed input, the kernel sends SIGHUP to the orphaned group.
             self._process = subprocess.Popen(
                 command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=self._stderr, bufsize=0, process_group=0
             )

@@ -19,7 +19,7 @@ _SCRATCH_PARENT = "/var/tmp"
 
 class SshTarget:
     name = "ssh"
-    # It runs a copy of this machine's program.
+    # The host runs a copy of this machine's program.
     architecture = platform.machine()
     takes_prefix = True
 

@@ -86,7 +86,7 @@ class Site:
 
 
 class Target(Protocol):
-    """Making one starts nothing. Whatever it starts later dies with this process, or at `close`."""
+    """The constructor starts nothing. Whatever a target starts later ends with this process, or at `close`."""
 
     @property
     def name(self) -> str:

@@ -71,7 +71,7 @@ class LocalCache:
         for path in self._own_files():
             path.unlink()
         if self._made_folder:
-            with suppress(OSError):  # It holds other files too, or is a link.
+            with suppress(OSError):  # The folder holds other files too, or is a link.
                 self._folder.rmdir()
 
     def _own_files(self) -> list[Path]:

@@ -14,14 +14,14 @@ from upsi_netem.probe import ProbeError
 
 # How often a sample is taken again after throttling or a stopped process.
 RETAKES = 3
-# How often work is repeated after a fault. A case that brings its device down every time must not hold up the rest.
+# How often work is repeated after a fault. A case that always crashes its device must not block the other cases.
 RETRIES = 3
 
 Returned = TypeVar("Returned")
 
 
 class TooManyFaults(RunError):
-    """Faults of the device kept cutting one piece of work short."""
+    """Faults of the device interrupted the same work too often."""
 
 
 def retry_on_device_fault(
@@ -58,7 +58,7 @@ def take_when_fit(
     on_stage: OnStage,
     on_fault: Callable[[str], None],
 ) -> tuple[Returned, Condition]:
-    """What `take` gave, and the device's condition meanwhile."""
+    """The result of `take`, and the device's condition meanwhile."""
 
     def attempt() -> tuple[Returned, Condition]:
         watch = device.guard.begin(threads)

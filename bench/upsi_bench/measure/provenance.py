@@ -91,7 +91,7 @@ class Provenance:
         if record.build.id != self.build.id:
             return "another build"
         if not (backend := self._catalogue.backend(record.protocol)):
-            return None  # This run adds nothing to it.
+            return None  # This run adds nothing to the record.
         then, now = record.external, backend.identity()
         if then and now and (then.version, then.files_sha256) != (now.version, now.files_sha256):
             return f"another version of {record.protocol}"
@@ -168,7 +168,7 @@ def _build_id(program_hashes: dict[str, str]) -> str:
 def _start_asking_git() -> Callable[[], str | None]:
     """Starts git in the background; call the result to get the commit.
 
-    That is None for an installed package, which may lie inside someone else's repository.
+    The commit is None for an installed package, which may lie inside someone else's repository.
     """
     checkout = _BENCH.parents[1]
     if not (checkout / ".git").exists():

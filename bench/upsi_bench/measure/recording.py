@@ -82,7 +82,7 @@ def add_sample(record: Record, checked: CheckedCase, sample: Sample, false_posit
 
 
 def add_condition(record: Record, condition: Condition) -> None:
-    """Adds how the client's device fared in the last sample."""
+    """Adds the condition of the client's device during the last sample."""
     for name, value in condition.figures.items():
         record.client.health.setdefault(name, []).append(value)
     record.client.ignored_guards = sorted({*record.client.ignored_guards, *condition.ignored})

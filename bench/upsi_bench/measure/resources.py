@@ -12,7 +12,7 @@ def client_storage(checked: CheckedCase) -> int:
 
 
 def why_cannot_run(checked: CheckedCase, testbed: Testbed) -> str | None:
-    """None if the case can run. Its backend has then installed what it needs."""
+    """None if the case can run. The backend has then installed what the parties need."""
     testbed.claim()
     # Preparing comes last, so that nothing is installed for a case that cannot run anyway.
     return checked.backend.obstacle(testbed) or _shortage(checked, testbed) or checked.backend.prepare()

@@ -26,7 +26,7 @@ def truth_of(checked: CheckedCase, sets: OwnSets | None, after_update: bool = Fa
 
 
 def verify(sample: Sample, checked: CheckedCase, truth: Set[int], link: OpenLink) -> FalsePositives | None:
-    """Those of the online phase, if the sample has one. Raises RunError if the sample fails a check."""
+    """The false positives of the online phase, if there is one. Raises RunError if the sample fails a check."""
     case = checked.case
     if (sample.server.size, sample.client.size) != (case.server_size, case.client_size):
         raise RunError(

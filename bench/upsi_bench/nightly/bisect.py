@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 
 from upsi_bench.nightly.judge import Outcome
 
-# The outcomes of some cases at a commit, against the good one. A commit that does not build has none.
+# The outcomes of some cases at a commit, against the good commit. A commit that does not build has none.
 JudgeCommit = Callable[[str, list[str]], Mapping[str, Outcome]]
 
 
@@ -38,6 +38,6 @@ def _is_bad(outcome: Outcome | None, at_head: Outcome) -> bool | None:
         return outcome.larger
     if outcome.verdict != "inconclusive":
         return outcome.verdict == "slower"
-    # Undecided within 4%, it may yet lie clearly on one side of half the head's slowdown.
+    # A ratio that is undecided within 4% may still lie clearly on one side of half the head's slowdown.
     halfway = math.sqrt(at_head.ratio or 1)
     return True if (outcome.ci_low or 0) > halfway else False if (outcome.ci_high or math.inf) < halfway else None

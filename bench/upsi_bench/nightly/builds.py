@@ -45,7 +45,7 @@ class Source(Protocol):
 
 
 class Checkout:
-    """As it is, with uncommitted changes."""
+    """The working tree, with its uncommitted changes."""
 
     programs = Programs()
 
@@ -114,7 +114,7 @@ class Repository:
             _run(self._work, what, ["git", "clone", "--quiet", "--shared", "--no-checkout", str(self.path), "source"])
             stamp.parent.mkdir()
             stamp.write_text(self._toolchain)
-        if self.git("rev-parse", "--is-shallow-repository") == "true":  # Git copies such a one instead of sharing it.
+        if self.git("rev-parse", "--is-shallow-repository") == "true":  # Git copies a shallow clone, sharing nothing.
             _run(source, what, ["git", "fetch", "--quiet", "--update-shallow", "origin", commit])
         _run(source, what, ["git", "checkout", "--quiet", "--force", "--detach", commit])
         if name == "upsi-micro":
@@ -148,7 +148,7 @@ class Repository:
 
     @cached_property
     def _toolchain(self) -> str:
-        """An upgrade of the compiler or a library must not pass for a commit's doing, so it makes all builds stale."""
+        """A new compiler or library makes all builds stale, so that its effect is not blamed on a commit."""
         script = """${CXX:-c++} --version; pkg-config --modversion libcrypto libsodium
             env | grep -E '^(CXXFLAGS|LDFLAGS|UPSI_ARM64_.*|(LIBOTE|MIRACL.*)_ROOT)=' | sort"""
         return hashlib.sha256(subprocess.run(["sh", "-c", script], capture_output=True).stdout).hexdigest()[:8]

@@ -19,7 +19,7 @@ from upsi_bench.base.terminal import say
 
 
 class HistoryRow(BaseModel):
-    """One time of one case, under the head."""
+    """One measured time of one case, for the head commit."""
 
     model_config = ConfigDict(allow_inf_nan=False)
 
@@ -28,7 +28,7 @@ class HistoryRow(BaseModel):
     machine: str
     seconds: PositiveFloat
     samples: int
-    # These are the whole case's. The ratios are given on the measure that they are of.
+    # These describe the whole case. A ratio stands only in the row of the measure that it compares.
     bytes: int
     rounds: int
     verdict: str
@@ -85,7 +85,7 @@ def to_frame(entries: Sequence[HistoryEntry]) -> pd.DataFrame:
 
 
 def load_history(folder: str | Path) -> pd.DataFrame:
-    """One row for each night, case and measure, the oldest first: `created`, `commit`, and the fields of Row."""
+    """One row for each night, case and measure, the oldest first: `created`, `commit`, and HistoryRow's fields."""
     if not Path(folder).is_dir():
         raise UsageError(f"{folder} is not a folder")
     return to_frame(read_entries(Path(folder)))

@@ -34,7 +34,7 @@ LEAST_SECONDS = 0.001
 # Under these a phase is short: one inside the total, and one outside it.
 _SHORT_PART_SECONDS, _SHORT_SECONDS = 0.05, 0.005
 _HARDWARE = ("target", "cpu", "cores", "code_path", "emulated", "model", "fingerprint", "pinned_cores")
-# Past this an interval says nothing, and its bound would overflow.
+# Past this an interval is uninformative, and its bound would overflow.
 _LARGEST_LOG = 50.0
 
 
@@ -43,7 +43,7 @@ class Outcome:
     case: str
     verdict: CaseVerdict
     note: str = ""
-    # New over old, of the time that fared worst, with the interval on which its verdict rests.
+    # New over old, of the time with the worst verdict, with the interval on which its verdict rests.
     measure: str | None = None
     ratio: float | None = None
     ci_low: float | None = None
@@ -53,7 +53,7 @@ class Outcome:
     least_effect: float = LEAST_EFFECT
     samples: int = 0
     paired: bool = False
-    # It sends more bytes, or takes more rounds.
+    # The newer build sends more bytes, or takes more rounds.
     larger: bool = False
     # In a nightly run: "base" or "pinned", and the commits of which one brought a regression.
     against: str | None = None
@@ -112,7 +112,7 @@ def judge(case: str, old: Record | None, new: Record | None, cases: int, looks: 
     else:
         timed = _judge_times(blank, old, new, cases, looks)
     counted = list(_judge_counts(old, new, ERROR_RATE / (2 * cases * looks)))
-    notes = [*(note for _, note in counted), timed.note, "emulated" * ("emulated" in new.flags)]
+    notes = [*(note for _, note in counted), timed.note, "emulated" if "emulated" in new.flags else ""]
     verdict = min([timed.verdict, *(verdict for verdict, _ in counted)], key=VERDICTS.index)
     larger = any(each == "slower" for each, _ in counted)
     return replace(timed, verdict=verdict, larger=larger, note="; ".join(filter(None, notes)))
@@ -165,7 +165,7 @@ def _least_effect(name: str, old: list[float], new: list[float]) -> float | None
 
 
 def _severity(outcome: Outcome) -> tuple[int, float, bool, float]:
-    """The least is the worst. Where no time has changed, the one with the narrowest margin stands for the case."""
+    """The worst time sorts first. Where no time has changed, the one with the narrowest margin stands for the case."""
     margin = outcome.least_effect if outcome.verdict == "same" or not outcome.ci_high else 0
     return VERDICTS.index(outcome.verdict), margin, outcome.is_tolerable, -(outcome.ci_high or 0)
 

@@ -29,8 +29,9 @@ def _measure(testbed: BuildTestbed, only: re.Pattern[str], repeat: int, out: Res
     cases = testbed.micro_cases()
     if not (chosen := [testbed.series(case) for case in cases if only.search(case.protocol)]):
         raise UsageError(f"--only matches none of {', '.join(case.protocol for case in cases)}")
-    again = {_column(series.record) for series in chosen}
-    out.move_aside({path: REPLACED for path, each in out.read_records().items() if not each or _column(each) in again})
+    repeated = {_benchmark_and_client(series.record) for series in chosen}
+    earlier = out.read_records().items()
+    out.move_aside({path: REPLACED for path, each in earlier if not each or _benchmark_and_client(each) in repeated})
     for turn in range(repeat):
         say(f"Sample {turn + 1} of {repeat}, of {len(chosen)} benchmarks.")
         for series in (each for each in chosen if each.record.status != "failed"):
@@ -39,5 +40,5 @@ def _measure(testbed: BuildTestbed, only: re.Pattern[str], repeat: int, out: Res
     return [series.record for series in chosen]
 
 
-def _column(record: Record) -> tuple[str, str]:
+def _benchmark_and_client(record: Record) -> tuple[str, str]:
     return record.protocol, client_suffix(record.client)

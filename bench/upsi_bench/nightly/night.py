@@ -1,4 +1,4 @@
-"""One night: the head against the last commit that passed, and against the pinned one."""
+"""One night: the head against the last commit that passed, and against the pinned commit."""
 
 import hashlib
 import re
@@ -52,7 +52,7 @@ def scope_of(options: TestbedOptions, only: re.Pattern[str]) -> str:
 
 
 def _digest(text: str) -> str:
-    """In place of what may name a host or a user, since the history may be published."""
+    """Replaces text that may name a host or a user, since the history may be published."""
     return hashlib.sha256(text.encode()).hexdigest()[:8]
 
 
@@ -104,7 +104,7 @@ def run_night(plan: NightPlan, out: Path, store: Path) -> Summary:
 
 
 def has_passed(outcomes: Sequence[Outcome]) -> bool:
-    """An inconclusive night passes if its doubts are small. The pinned baseline catches the steps that add up."""
+    """Inconclusive cases pass if they rule out large slowdowns. The pinned baseline finds sums of small ones."""
     return exit_code(outcomes) != 1 and all(each.is_tolerable for each in outcomes if each.verdict == "inconclusive")
 
 
@@ -124,9 +124,8 @@ class _Night:
             for side, suite in suites.items():
                 if name in suite:
                     pair, case = suite[name]
-                    series[side] = self._testbeds.at(pair, self._source(sides[side]), name.startswith(MICRO)).series(
-                        case
-                    )
+                    build = self._testbeds.at(pair, self._source(sides[side]), name.startswith(MICRO))
+                    series[side] = build.series(case)
             cases_across.append(CaseAcrossBuilds(name, series))
         return cases_across
 

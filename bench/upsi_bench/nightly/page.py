@@ -17,12 +17,12 @@ from upsi_bench.base.files import write_atomically
 from upsi_bench.nightly.history import HistoryEntry, read_entries, to_frame
 
 _WIDTH, _HEIGHT = 1000, 100
-# A level must last this many nights, so that one bad night is none.
+# A level must last this many nights, so that one bad night makes no change point.
 _SHORTEST_LEVEL = 3
 # Steps of less than about 2% are not worth a line, however quiet the machine.
 _LEAST_NOISE = 0.005
 _LISTED = 12
-# It has no release for Python 3.14.
+# ruptures has no release for Python 3.14.
 _HAS_RUPTURES = find_spec("ruptures") is not None
 
 
@@ -44,7 +44,7 @@ class Chart:
 
 
 def change_points(seconds: NDArray[np.float64]) -> list[int]:
-    """The nights on which a new level begins. A slow creep shows as a staircase."""
+    """The nights on which a new level begins. A gradual slowdown shows as several steps."""
     if len(seconds) < 2 * _SHORTEST_LEVEL or not _HAS_RUPTURES:
         return []
     import ruptures  # noqa: PLC0415 (it has no wheel for the newest Python)
@@ -105,7 +105,7 @@ def _chart(nights: pd.DataFrame) -> Chart:
     ]
     first = nights.iloc[0]
     return Chart(
-        title=first["case"] + f": {first['measure']}" * (first["measure"] != "total"),
+        title=first["case"] if first["measure"] == "total" else f"{first['case']}: {first['measure']}",
         machine=first["machine"],
         first=label(0),
         last=label(-1),

@@ -12,13 +12,13 @@ from upsi_bench.nightly.judge import PAIRING_KEY, Outcome, judge
 # The numbers of samples at which a case is judged. Each look gets an equal share of the error rate.
 LOOKS = (10, 20, 40, 80, 160, 320)
 HEAD = "head"
-# However late it is, a case gets this many, so that its result and its bytes are checked.
+# Even after the deadline a case gets this many samples, so that its result and its bytes are checked.
 _LEAST_SAMPLES = 2
 
 
 @dataclass(frozen=True)
 class CaseAcrossBuilds:
-    """One case, under the head and under each build that it is held against. None is a build that lacks the case."""
+    """One case, under the head and under each build that it is compared with. None where a build lacks the case."""
 
     name: str
     series: Mapping[str, Series | None]
@@ -29,8 +29,8 @@ def sample_until_decided(
 ) -> list[Outcome]:
     """An outcome for each case and each build but the head; with the head alone, one for each case.
 
-    At `deadline`, on the monotonic clock, the look that is under way is taken with the samples so far. `on_look` hears
-    the number of samples and of open cases before each.
+    At `deadline`, on the monotonic clock, the look that is under way is taken with the samples so far. Before each
+    look, `on_look` is called with the number of samples and of open cases.
     """
     pairing = secrets.token_hex(8)
     for series in (each for case in cases for each in case.series.values() if each):

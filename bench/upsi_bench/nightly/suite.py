@@ -16,7 +16,7 @@ _PART_SIZES = {"filter": (2**17, 2**14), "lookup": (2**17, 128), "ot": (16, 512)
 # The OPRFs that carry a part of another axis, the cheapest first.
 _CARRIERS = ("naive-hash", "gc-lowmc")
 _UPDATES = 1024
-# Its server setup draws primes, which takes from a twentieth of a second to a whole one.
+# RSA's server setup draws primes, which takes from 0.05 to 1 s.
 _UNTIMED_SETUP = ("rsa",)
 
 
@@ -56,7 +56,7 @@ def _candidates(axis: str, name: str) -> Iterator[Case]:
         yield Case(protocol=name, server_size=server, client_size=client, times_server_setup=name not in _UNTIMED_SETUP)
         return
     server, client = _PART_SIZES[axis]
-    # Left to itself, naive-hash would upload its values and never send the filter.
+    # By default, naive-hash would upload its values and never send the filter.
     parts = {"lookup": "download", axis: name} if axis == "filter" else {axis: name}
     for carrier in _CARRIERS:
         case = Case(protocol=carrier, server_size=server, client_size=client).model_copy(update=parts)

@@ -70,12 +70,12 @@ class Summary:
         measure = outcome.measure if outcome.measure != "total" else None
         notes = [measure and f"the ratio is of {measure}", outcome.note, culprits and f"since {culprits}"]
         cells = [
-            outcome.case + " (against pinned)" * (outcome.against == "pinned"),
+            f"{outcome.case} (against pinned)" if outcome.against == "pinned" else outcome.case,
             outcome.verdict,
             f"{outcome.ratio:.3f}" if outcome.ratio else "",
             f"{outcome.ci_low:#.4g} to {outcome.ci_high:#.4g}" if outcome.ci_high else "",
             str(outcome.samples or ""),
             "; ".join(filter(None, notes)),
         ]
-        # A party's last words may hold anything, and XML has no way to write most control characters.
+        # A party's error message may hold anything, and XML has no way to write most control characters.
         return [re.sub(r"[\x00-\x1f]", " ", cell) for cell in cells]

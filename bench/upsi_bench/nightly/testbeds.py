@@ -45,7 +45,7 @@ class BuildTestbed:
 
     def series(self, case: Case) -> Series:
         backend = MicroBackend() if case.protocol.startswith(MICRO) else self.catalogue.require_backend(case.protocol)
-        # Builds see the same load from other machines' work only if they run on the same cores.
+        # Builds see the same outside load only if they run on the same cores.
         return Series(CheckedCase.of(case, backend, {}), self.testbed.on_one_core_each(), self.provenance)
 
     def micro_cases(self) -> list[Case]:
@@ -55,7 +55,7 @@ class BuildTestbed:
 
 
 class BuildTestbeds:
-    """All that it opens lasts until `stack` is closed."""
+    """The testbeds and leases last until `stack` is closed."""
 
     def __init__(self, options: TestbedOptions, stack: ExitStack) -> None:
         self._options, self._stack = options, stack

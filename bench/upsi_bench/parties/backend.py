@@ -24,7 +24,7 @@ from upsi_netem.profiles import DIRECTIONS, LinkProfile, parse_link
 
 _ITEM_BYTES = 16
 
-# Hears what a sample is doing, at least once a second.
+# Is called with a sample's current stage, at least once a second.
 OnStage = Callable[[str], None]
 
 
@@ -34,7 +34,7 @@ class ExpectedBytes(BaseModel, defer_build=True):
 
 
 class ExpectedCost(BaseModel, defer_build=True):
-    """In bytes. It serves planning, and never reaches a result."""
+    """Estimates in bytes, for planning only. No result depends on them."""
 
     server_memory: int = 0
     second_server_memory: int = 0
@@ -155,7 +155,7 @@ class SampleRequest:
     checked: CheckedCase
     testbed: Testbed
     link: OpenLink
-    # Without them the sets are synthetic.
+    # None for synthetic sets.
     sets: OwnSets | None = None
     database: DatabaseFiles = DatabaseFiles()
     state: State | None = None
@@ -174,7 +174,7 @@ class Backend(ABC):
         """Raises PipeError if a party or the shaper fails, dies or stalls. No process outlives the call."""
 
     def parts(self) -> list[Part]:
-        """All that it offers."""
+        """All parts that the backend offers."""
         return []
 
     def parts_of(self, case: Case) -> list[Part]:

@@ -71,7 +71,7 @@ class Catalogue:
 
     @cached_property
     def _others(self) -> Mapping[str, Backend]:
-        # Its libraries take longer to load than a short run of a built-in protocol takes.
+        # The module's libraries take longer to load than a short run of a built-in protocol takes.
         from upsi_bench.parties.external.backend import load_parties  # noqa: PLC0415
 
         parties = load_parties(self._manifests)

@@ -18,7 +18,7 @@ Settings = Mapping[str, Setting]
 
 
 class Parameter(BaseModel, defer_build=True):
-    """Its default gives its type."""
+    """A parameter has the type of its default."""
 
     name: str
     help: str
@@ -40,7 +40,7 @@ class Part(BaseModel, defer_build=True, extra="allow"):
     needs: list[str]
     offers: list[str]
     parameters: list[Parameter]
-    # Why it cannot be used here, if it cannot.
+    # Why the part cannot be used here; empty if it can.
     unavailable: str = ""
     # A whole protocol, and no OPRF that takes any filter and lookup.
     driver: bool = False

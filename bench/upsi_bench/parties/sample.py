@@ -33,13 +33,13 @@ class StateCost(NamedTuple):
 
 @dataclass(frozen=True)
 class PartySample:
-    # Its distinct items.
+    # The number of its distinct items.
     size: int = 0
     ingest_seconds: float = 0
-    # None where the harness cannot tell it from the ingest.
+    # None where the harness cannot tell the start-up from the ingest.
     startup_seconds: float | None = None
     peak_memory: int | None = None
-    # As its target set them.
+    # The limits that the party's target set.
     pinned_cores: list[int] | None = None
     memory_limit: int | None = None
     state: StateCost | None = None
@@ -47,9 +47,9 @@ class PartySample:
 
 @dataclass(frozen=True)
 class Matches:
-    # In the client's set.
+    # Indices into the client's set.
     positions: list[int]
-    # The false-positive rate of one lookup: by the filter's plan, and of the very filter that was built.
+    # The false-positive rate of one lookup: by the filter's plan, and of the filter that was actually built.
     planned_rate: float
     built_rate: float
 

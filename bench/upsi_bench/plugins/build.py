@@ -26,7 +26,7 @@ _NOISE = re.compile(r"FAILED: |ninja: |: && |cd .* && |.* -MD -MT |-- ")
 
 
 def build_party(folders: Sequence[Path], kit: Path, architecture: str) -> Path:
-    """Any number of runs may ask at once. Raises UsageError, after showing the compiler's words."""
+    """Any number of runs may ask at once. Raises UsageError, after showing the compiler's messages."""
     for folder in folders:
         _check_folder(folder)
     for tool, package in (("cmake", "cmake"), ("ninja", "ninja-build")):

@@ -57,7 +57,7 @@ class Suite:
 
     @cached_property
     def _runs(self) -> list[Message]:
-        """Two on the same items and one on others, each from the start of a process, where a fixed seed shows."""
+        """Two runs on the same items and one on others. Each has a new process, so that a fixed seed shows."""
         return [self._ask("transcript", seed) for seed in (1, 1, 2)]
 
     def _check_keys(self) -> None:
@@ -80,7 +80,7 @@ class Suite:
     def _check_freshness(self) -> None:
         speakers = [direction for direction in _DIRECTIONS if len(_sent(self._runs[0], direction)) > 2 * _WINDOW]
         if not speakers:
-            raise RunError("neither party sends more than 16 bytes")
+            raise RunError(f"neither party sends more than {2 * _WINDOW} bytes")
         for direction in speakers:
             first, second, other = (_sent(run, direction) for run in self._runs)
             if _mostly_equal(first, second):

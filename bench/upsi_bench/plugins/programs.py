@@ -37,7 +37,7 @@ def _arm64_party(folders: tuple[Path, ...]) -> Path:
 
 @cache
 def _built(folders: tuple[Path, ...], kit: Path, architecture: str) -> Path:
-    # Its libraries take longer to load than a short run without plug-ins takes.
+    # The module's libraries take longer to load than a short run without plug-ins takes.
     from upsi_bench.plugins.build import build_party  # noqa: PLC0415
 
     return build_party(folders, kit, architecture)

@@ -14,7 +14,7 @@ from upsi_bench.parties.backend import Backend, CheckedCase, SampleRequest
 from upsi_bench.parties.sample import Sample
 from upsi_bench.testbed.testbed import Testbed
 
-# The sizes of the two calibration runs. The second one's server set is as large as the time allows.
+# The sizes of the two calibration runs. The second run's server set is as large as the time allows.
 _SMALL_SERVER, _LARGE_SERVER = 1 << 8, 1 << 20
 _LARGE_CLIENT = 128
 _CALIBRATION_SECONDS = 0.3
@@ -38,7 +38,7 @@ class Speeds:
         work = self.send_per_server_item * (case.server_size + checked.updates) + self.per_client_item * items
         work += self.build_per_server_item * checked.updates
         latency = self.round_trips * checked.link.rtt_ms / 1000 if checked.link else 0
-        return self.fixed + build * builds_database + max(work, checked.transfer_seconds) + latency
+        return self.fixed + (build if builds_database else 0) + max(work, checked.transfer_seconds) + latency
 
 
 def calibrate(case: Case, backend: Backend, testbed: Testbed) -> Speeds:

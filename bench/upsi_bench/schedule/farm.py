@@ -38,7 +38,7 @@ def needs(phone: Device, server: str, lab: Lab) -> set[Hashable]:
     hub, bus = phone.target.host.ssh, phone.attached.usb_bus
     # Nothing tells which phones share a channel, so all do. Wireless debugging uses it too.
     if phone.target.connection == "wifi" or not (bus or phone.target.facts.emulated):
-        used.add("air")
+        used.add("wifi")
     if bus:
         used.add(("usb", hub, bus))
     if hub != host.ssh:
@@ -81,7 +81,7 @@ class Farm:
         self._given_up: dict[str, str] = {}
         turns = (", then ".join(f"{each.name} ({each.target.facts.model})" for each in lane) for lane in self._lanes)
         say(f"The client runs on {'; and at the same time on '.join(turns)}.")
-        # What cannot work for a later phone must not come to light after the first one's hours.
+        # Check the later phones' cases now, so that an error does not wait hours for the first phone to finish.
         for first, *later in self._lanes:
             for phone in (each for each in later if _placement(each) != _placement(first)):
                 with open_testbed(options, phone) as testbed:

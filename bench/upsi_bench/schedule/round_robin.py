@@ -23,7 +23,7 @@ from upsi_bench.schedule.progress import Progress, show_progress
 from upsi_bench.testbed.testbed import Testbed
 from upsi_devices.target import TargetAbsent
 
-# The guess for a sample where no calibration gave a better one.
+# The guess for a sample that has no calibration.
 _DEFAULT_SECONDS = 0.5
 _OTHER_LINK = "from another link or shaper"
 
@@ -54,7 +54,7 @@ class RoundRobin:
         scale: Scale | None = None,
         sets: OwnSets | None = None,
     ) -> None:
-        """With `sets`, every case is of those and times its own database."""
+        """With `sets`, every case uses those sets and times its own database."""
         self._sets = sets
         self._testbed = testbed
         self._out = out
@@ -91,7 +91,7 @@ class RoundRobin:
 
     @property
     def records(self) -> list[Record]:
-        """As far as `run` has come."""
+        """The records so far, even if `run` has raised an error."""
         return [entry.record for entry in self._latest]
 
     def _complete(self, entries: list[_Pending]) -> None:
@@ -159,7 +159,7 @@ class RoundRobin:
                     progress.end(measured=False)
                     continue
                 sharers = loaders.get(database_key(entry.checked), [])
-                needed_later = any(other.samples_left > (other is entry) for other in sharers)
+                needed_later = any(other.samples_left > (1 if other is entry else 0) for other in sharers)
                 progress.begin(entry.checked.describe())
                 measured = self._fits(entry) and self._sample(entry, cache, needed_later, progress)
                 progress.end(measured)

@@ -106,7 +106,7 @@ def _seconds(work: Sequence[tuple[CheckedCase, int]]) -> float:
     for checked, repeat in sorted(work, key=lambda pair: (not pair[0].times_server_setup, pair[0].case.key)):
         case, database = checked.case, database_key(checked)
         per_server_item, per_client_item = _ITEM_SECONDS.get(case.protocol, _UNKNOWN_ITEM_SECONDS)
-        builds = repeat if checked.times_server_setup else database not in built
+        builds = repeat if checked.times_server_setup else 0 if database in built else 1
         built.add(database)
         # Padding draws tags instead of encrypting, which costs about what AES does.
         total += builds * case.server_size * (_ITEM_SECONDS["gc-aes"][0] if case.padded else per_server_item)

@@ -30,7 +30,7 @@ def run_case(
     out: ResultFolder | None = None,
     state: State | None = None,
 ) -> Series:
-    """The series ends at its first failure, which its record then tells."""
+    """The series ends at its first failure, which is noted in its record."""
     if reason := why_cannot_run(checked, testbed):
         raise UsageError(f"{checked.describe()} cannot run: {reason}")
     testbed.links.shaper_name(checked.link)  # Refuses a shaper that cannot work, before a folder is made.
@@ -63,7 +63,7 @@ def announce_move(checked: CheckedCase, provenance: Provenance, out: ResultFolde
 
 @contextmanager
 def _show_stage() -> Iterator[Callable[[str], None]]:
-    """For one case, which has no estimate: a line on a terminal that says what is going on, and is then wiped."""
+    """For one case, which has no estimate: a line on a terminal that says what is going on, and is then erased."""
     drawn = time.monotonic()
 
     def show(stage: str) -> None:

@@ -70,7 +70,7 @@ def _queued() -> set[str] | None:
     submitit asks sacct instead, and so waits for ever for a killed job on a cluster that keeps no accounts.
     """
     command = ["squeue", "--all", "--noheader", "--format=%i", f"--user={os.getuid()}"]
-    # SQUEUE_PARTITION and its like would hide jobs, which would then pass for ended.
+    # SQUEUE_PARTITION and its like would hide jobs, which would then seem to have ended.
     environment = {name: value for name, value in os.environ.items() if not name.startswith("SQUEUE_")}
     done = subprocess.run(command, env=environment, capture_output=True, text=True)
     if done.returncode:

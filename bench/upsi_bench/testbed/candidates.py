@@ -25,7 +25,7 @@ class Candidate:
         return f"{self.entry.kind}:{self.entry.serial}"
 
     def resources(self, facts: DeviceFacts | None) -> list[str]:
-        """The names of its leases. With wireless debugging it has two serials, and while it restarts no facts."""
+        """The names of its leases. A device may have two serials (USB and WiFi), and has no facts while it restarts."""
         return [f"phone-{name}" for name in (self.entry.serial, facts and facts.fingerprint) if name]
 
     def holder(self, facts: DeviceFacts | None) -> str | None:

@@ -78,7 +78,7 @@ def _named(name: str, candidates: list[Candidate], lab: Lab) -> Candidate:
 
 
 def _usable(candidates: list[Candidate]) -> tuple[list[_Found], list[str]]:
-    """Each device once, and what is wrong with the rest. Of a device's two serials, the cable's counts."""
+    """Each device once, and what is wrong with the rest. A device with two serials is used over USB."""
     found: dict[str, _Found] = {}
     problems = []
     for candidate in candidates:

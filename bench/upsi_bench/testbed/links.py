@@ -43,7 +43,7 @@ class OpenLink:
     note: str = ""
     # The shaper, and what it adds to the real link.
     shaping: tuple[Shaper, LinkProfile] | None = None
-    # A phone needs a way of its own to the shaper.
+    # A phone needs its own route to the shaper.
     client: Target | None = None
 
     @property
@@ -142,7 +142,7 @@ class Links:
             )
 
     def _best_link(self, profile: LinkProfile) -> OpenLink:
-        """With `auto`, a shaper that fails or misses gives way to the next. If all miss, the first stands."""
+        """With `auto`, the next shaper is tried if one fails or misses the profile. If all miss, the first is used."""
         name, missed = self._choose(profile), None
         shortfall = self._real_shortfall(profile)
         while True:
@@ -169,7 +169,7 @@ class Links:
         shaper = self._shapers[name]
         assert not isinstance(shaper, ShaperError)
         missing = replace(profile, rtt_ms=round(max(profile.rtt_ms - self.unshaped.rtt_ms, 0), 3))
-        # Under loss, jitter or a trace, a short transfer would measure TCP's luck and not the link.
+        # Under loss, jitter or a trace, a short transfer would measure chance and not the link.
         probed = probe_shaped(self._server, self._client, shaper, missing.steady(), profile)
         note = "" if profile == profile.steady() else "probed at the mean rates, without jitter or loss"
         link = OpenLink(name, probed, self.unshaped, note=note, shaping=(shaper, missing))

@@ -17,7 +17,7 @@ from upsi_bench.base.terminal import say
 _PACKAGES = {"upsi-party": "upsi_bench", "upsi-link": "upsi_netem"}
 _PACKAGE = Path(__file__).resolve().parents[1]
 _BUILD_SCRIPT = "scripts/build-arm64"
-# The script's first words once it has slow work to do.
+# How the script's lines begin when it starts a slow step.
 _SLOW_STEPS = ("Waiting", "Installing", "Fetching")
 _ERROR_LINES = 15
 

@@ -35,7 +35,7 @@ class Testbed:
     def claim(self) -> None:
         """Leases the server's cores, or checks that we still hold them and the device. Raises LeaseBusy.
 
-        The lease waits until the first measurement, so that nobody queues for hours to learn of a typing error.
+        The lease is first taken just before measuring, so that a typing error is reported without queuing.
         """
         self._claim_cores()
         if self.device:

@@ -207,7 +207,7 @@ class AdbTarget:
         self._tested = True
 
     def _pinning(self, threads: int) -> list[int]:
-        """The fastest cores. A record must not name any that the kernel withholds, as it may from a dozing phone."""
+        """The fastest cores. A record must not name any that the kernel withholds, as it may in Doze mode."""
         if threads not in self._granted:
             wanted = self.facts.fastest(threads)
             status = self.device.shell('taskset "$1" cat /proc/self/status', _mask(wanted))
@@ -224,7 +224,7 @@ def _mask(cores: Sequence[int]) -> str:
 
 
 class _PhonePipe(JsonPipe):
-    # Why the pipe ended, if it was not the party's doing.
+    # Why the pipe ended, if the party did not end it.
     lost: str | None = None
 
     def _stalled(self, symptom: str) -> PipeError:

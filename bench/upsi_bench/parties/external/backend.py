@@ -65,7 +65,7 @@ class ExternalParty(Backend):
         return sample
 
     def server_on(self, testbed: Testbed) -> Target:
-        """The testbed's server, unless that is a container which nobody asked for and which cannot run this party."""
+        """The testbed's server, unless that is an automatically chosen container which cannot run this party."""
         if testbed.local_fallback and self._obstacle("server", testbed.server):
             return testbed.local_fallback
         return testbed.server
@@ -73,19 +73,19 @@ class ExternalParty(Backend):
     def obstacle(self, testbed: Testbed) -> str | None:
         return self._obstacle("server", self.server_on(testbed)) or self._obstacle("client", testbed.client)
 
-    def _refuse_what_it_lacks(self, case: Case) -> None:
+    def _refuse_unsupported_options(self, case: Case) -> None:
         asked = {"--filter": case.filter, "--lookup": case.lookup, "--ot": case.ot}
         wanted = {**asked, "--padded": case.padded, "--state": case.stored}
         wanted["--schedule streamed"] = case.schedule == "streamed"
         own = {name for key in self.manifest.settings for name in (key, f"oprf.{key}")}
-        # Where it has settings, the catalogue suggests the nearest to a wrong name.
+        # If the party has settings, `qualify` suggests the nearest to a wrong name.
         wanted |= {f"setting {key}": key not in own and ("." in key or not own) for key in case.settings}
         for what, is_asked in wanted.items():
             if is_asked:
                 raise UsageError(f"{self.name} is an external party, and takes no {what}")
 
     def check(self, case: Case) -> ProtocolInfo:
-        self._refuse_what_it_lacks(case)
+        self._refuse_unsupported_options(case)
         manifest, settings, parameters = self.manifest, qualify(case.settings, self.parts()), {}
         for name, parameter in manifest.settings.items():
             parameters[f"oprf.{name}"] = value = settings.get(f"oprf.{name}", parameter.default)
@@ -128,7 +128,7 @@ class ExternalParty(Backend):
         return self.environment.make() if self.environment else None
 
     def _program(self, role: RoleName, target: Target) -> ExternalProgram:
-        """What that target starts. There must be no obstacle."""
+        """The program that the target starts for that role. There must be no obstacle."""
         declared = self._roles[role]
         if not (declared.command and target.name == "local"):
             return ExternalProgram(self.folder / declared.binary[target.architecture], folder=self.folder)
@@ -140,7 +140,7 @@ class ExternalParty(Backend):
 
     @cached_property
     def _hashes(self) -> dict[str, str]:
-        """Of its files, as they were when first asked for."""
+        """The hashes of the party's files, as they were at the first call."""
         return self._hash_files()
 
     def _check_unchanged(self) -> None:

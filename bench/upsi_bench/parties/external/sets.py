@@ -29,7 +29,7 @@ class SetFiles:
 
 @contextmanager
 def open_sets(case: Case, own: OwnSets | None, sample: int = 0) -> Iterator[SetFiles]:
-    """Synthetic unless the user's `own` are given."""
+    """The sets are synthetic unless `own` is given. The files have no name, so a crash leaves none behind."""
     with scratch_file() as server, scratch_file() as client:
         if own:
             with own.server_file.open("rb") as lines:

@@ -73,7 +73,7 @@ def take_sample(
                 raise PipeError(f"the {role} ended once it was ready")
             return _Running(party, ready, seconds, scratch.read if scratch else read_here, pid)
 
-        # A party that declares no memory is not held to a guess.
+        # A party that declares no memory gets no memory limit.
         memory = info.estimate.server_memory or _ALL_MEMORY
         placement = Placement(None, (), case.server_threads, memory, external=server_program)
         server = start("server", on_server, placement, sets.server_file, {})
@@ -110,7 +110,7 @@ def take_sample(
         )
         _, seconds = steering.ask([server.party.pipe, client.party.pipe], {"command": "finish"}, "finish")
         steering.require_quiet("after the online phase")
-    # Every phase includes the way of a command and its answer, which is all that `finish` should take.
+    # Every phase includes a command's round trip, and `finish` should take no more than that.
     return replace(sample, clock_uncertainty=seconds)
 
 

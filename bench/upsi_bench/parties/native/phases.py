@@ -21,7 +21,7 @@ def phase_of(servers: Sequence[Done], client: Done, on_link: Traffic | None) -> 
         on_link=on_link,
         between_servers=sum(done.between_servers for done in servers),
         rounds=sum(each.rounds for each in client.phases.values()) if client.phases else client.rounds,
-        # Where several parties have a timer, they ran it side by side.
+        # Parties that have the same timer ran it at the same time.
         timers={name: max(done.timers.get(name, 0) for done in everyone) for each in everyone for name in each.timers},
     )
 

@@ -105,8 +105,8 @@ class _Run:
         disturbed = any([self._was_stopped, *(pipe.take_stop() for pipe in self._running)])
 
         on_client = self._finish(client)
-        seconds = [each.summary(self._finish(each)) for each in self._servers[1:]]
-        # Neither a user's items nor the client's key may reach the server, which then hands over its own key instead.
+        second_servers = [each.summary(self._finish(each)) for each in self._servers[1:]]
+        # Neither a user's items nor the client's key may reach the server, so the server hands over its own key.
         sets = self._request.sets
         on_server = self._finish(server, {} if sets else {"witness": on_client.witness})
         expected = self._digest(local, sets.client_file, on_server, on_client) if sets else on_server.outputs_digest
@@ -122,7 +122,7 @@ class _Run:
         return Sample(
             server=server.summary(on_server, costs[0]),
             client=client.summary(on_client, costs[1]),
-            second_server=next(iter(seconds), None),
+            second_server=next(iter(second_servers), None),
             total_seconds=sum(
                 each.seconds or 0 for each in ([stream] if stream else map(phases.__getitem__, CLIENT_PHASES))
             ),
@@ -174,7 +174,7 @@ class _Run:
         return phases, stream, sum(clock.uncertainty for clock in clocks)
 
     def _commands(self) -> tuple[str, ...]:
-        """Those that all parties get together."""
+        """The commands that all parties get together."""
         if self._checked.case.schedule == "streamed":
             return ("stream",)
         if self._request.state:
@@ -182,7 +182,7 @@ class _Run:
         return ("base", "evaluate", "setup", "online") if self._server.ready.key_per_client else CLIENT_PHASES
 
     def _matches(self, client: Result, holder: Result, server_setup: Done) -> tuple[Matches, Matches | None]:
-        """Those of the online phase, and those after an update. Regions and changes move a rate from the plan's."""
+        """The matches of the online phase, and after an update. Regions and updates change the planned rate."""
 
         def found(positions: list[int], stated: float | None, built: FilterCheck | None) -> Matches:
             planned = self._checked.info.false_positive_rate if stated is None else stated
@@ -197,7 +197,7 @@ class _Run:
         )
 
     def _digest(self, local: Target, client_file: Path, server: Result, client: Result) -> str:
-        """That of the PRF values which the client must have got."""
+        """The digest of the PRF values that the client must have got."""
         job = job_of(self._checked.case, self._checked.info.settings)
         job |= {"role": "verify", "set_file": str(client_file), "key": server.key, "witness": client.witness}
         with local.start_party("the verifier") as verifier:
@@ -254,7 +254,7 @@ def _common_start(clocks: list[Clock]) -> float:
 
 
 def _timeout_seconds(checked: CheckedCase) -> int:
-    """How long a party waits for its peer. It hears nothing while its own upload drains, or while the peer computes.
+    """How long a party waits for its peer. It receives nothing while its own upload drains, or while the peer computes.
 
     The harness notices a dead party sooner.
     """

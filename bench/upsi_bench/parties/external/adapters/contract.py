@@ -9,7 +9,7 @@ from typing import Any
 
 
 class Party:
-    """Making one reads the job and the set, and says `ready`. Messages go after their length, in 8 bytes."""
+    """The constructor reads the job and the set, and says `ready`. Messages go after their length, in 8 bytes."""
 
     def __init__(self) -> None:
         # Whatever a library prints must not reach the harness as an answer.
