@@ -119,11 +119,13 @@ def test_a_report_file_that_the_user_changed_is_kept(upsi):
     assert "out/tables/setup.tex is not as upsi wrote it" in message
 
 
-def test_a_released_report_is_known_without_a_list(tmp_path):
-    folder = Path(shutil.copytree(DATA / "versus-format-1", tmp_path / "out"))
+@pytest.mark.parametrize("name", ["versus-format-1", "runs-format-1"])
+def test_a_released_report_is_known_without_a_list(upsi, name):
+    folder = Path(shutil.copytree(DATA / name, "out"))
     generated = {path for path in folder.rglob("*") if path.is_file() and path.suffix != ".json"}
     (folder / "figures" / "versus-mine.pdf").write_text("mine")
     assert set(REPORT.own(folder)) == generated
+    assert upsi("report", folder)[0] == 0
 
 
 def test_records_of_another_machine_move_into_a_whole_result_folder(upsi):

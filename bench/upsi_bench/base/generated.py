@@ -77,7 +77,7 @@ def _report_names(folder: Path) -> list[str]:
     """The page has an anchor for each table and figure."""
     if not (page := page_by_upsi(folder / "report.html")):
         return []
-    anchors = re.findall(r'<section id="(\w+-[\w.-]+|claims)"', page)
+    anchors = re.findall(r'<section id="(\w+-[\w.-]+|claims|runs)"', page)
     names = ["report.html", "cells.csv"]
     if any(anchor.startswith("versus-") for anchor in anchors):
         names += ["report.md", "report.tex", "tables/versus-setup.md", "tables/versus-setup.tex"]
