@@ -60,8 +60,8 @@ def _comparison_columns(value: Value) -> CsvRow:
     }
 
 
-def _joined(words: Iterable[str]) -> str:
-    return ";".join(dict.fromkeys(words))
+def _joined(words: Iterable[str]) -> str | None:
+    return ";".join(dict.fromkeys(words)) or None
 
 
 def _field(field: str | float | None) -> str | float | None:

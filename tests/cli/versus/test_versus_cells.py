@@ -33,6 +33,14 @@ def test_the_last_column_is_per_and_a_link_has_its_figures(compared):
         assert "(200/100 Mbit/s, 2 ms)" in (compared.out / name).read_text()
 
 
+def test_json_has_null_where_a_cell_has_no_shaper_or_no_record(compared, copy):
+    assert {cell["shaper"] for cell in compared.result.json["cells"] if cell["link"] == "none"} == {None}
+    for path in copy.glob("records/naive-hash-*"):
+        path.unlink()
+    cells = [cell for cell in cells_of(copy) if cell["row"] == "naive-hash"]
+    assert {cell[key] for cell in cells for key in ("client", "server", "shaper", "records")} == {None}
+
+
 def test_oversubscribed_times_get_no_ratio_and_no_map_but_bytes_keep_theirs(copy):
     comparison = comparison_after(copy, lambda record: setattr(record.client, "threads", record.client.cores + 1))
     cells = [cell for cell in cells_of(copy) if cell["row"] == "naive-hash" and cell["phase"] == "total"]
