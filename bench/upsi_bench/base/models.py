@@ -56,7 +56,7 @@ def load_toml(path: Path, kind: type[Loaded]) -> Loaded:
     except ValidationError as error:
         raise UsageError(f"{path}: {first_problem(error)}") from error
     except ValueError as error:
-        raise UsageError(f"{path} is not TOML in UTF-8: {error}") from error
+        raise UsageError(f"{path} is not TOML: {error}") from error
 
 
 def load_json(path: Path, kind: type[Loaded], what: str) -> Loaded:

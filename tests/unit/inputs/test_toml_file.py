@@ -25,8 +25,11 @@ def test_a_file_saved_on_windows_reads_the_same(tmp_path, name, encoding):
         ("\n# Büro".encode("cp1252"), "line 2: this is not UTF-8"),
         (b"a = " + b"[" * 5000, "nested too deeply"),
         (b"#" * 2**21, "larger than 1 MiB"),
+        ('\ntitle =\u00a0"a"'.encode(), r"line 2, column 8\): found the character NO-BREAK SPACE"),
+        ("title = \u201ca\u201d".encode(), "found the character LEFT DOUBLE QUOTATION MARK"),
+        (b"title =\n", r"line 1, column 8\)$"),
     ],
-    ids=["8-bit", "deep", "large"],
+    ids=["8-bit", "deep", "large", "no-break-space", "curly-quotes", "no-value"],
 )
 @pytest.mark.parametrize("name", READERS)
 def test_what_cannot_be_read_is_refused_with_its_cause(tmp_path, name, content, cause):
