@@ -175,7 +175,7 @@ class _Container:
 
     def install(self, program: Path) -> str:
         """The path, inside the container, of a copy of an external party's program."""
-        if (name := f"guest-{file_sha256(program)[:16]}") not in self._external_programs:
+        if (name := f"external-{file_sha256(program)[:16]}") not in self._external_programs:
             engine.copy_program(self.host, self.name, program, name)
             self._external_programs.add(name)
         return f"{engine.SCRATCH}/{name}"

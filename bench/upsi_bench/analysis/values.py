@@ -234,7 +234,7 @@ def _link_floor(cell: Cell, groups: Sequence[Sequence[Record]]) -> float:
 def _describe_fit(cell: Cell, fit: Fit, fitted: Extrapolation, unit: float) -> str:
     *smaller, largest = map(format_size, _sizes(cell, fit))
     items = "server items" if fit.over == "server_size" else "contacts"
-    in_all = " for all of them" * (cell.divisor > 1)
+    in_all = " for all of them" if cell.divisor > 1 else ""
     kind = {"linear": "Linear", "sqrt": "Square-root", "log": "Logarithmic"}[fit.growth]
     variable = {"linear": "n", "sqrt": "√n", "log": f"log2(n/{smaller[0]})"}[fit.growth]
     return (

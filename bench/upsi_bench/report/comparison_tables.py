@@ -189,7 +189,8 @@ def _table(
     flags = sorted({flag for run in runs for flag in run.values["total", metric].flags})
     footnotes = [(flag_mark(flag), flag_text(flag)) for flag in flags]
     footnotes += [
-        (letter, note[:_LONGEST_NOTE] + "..." * (len(note) > _LONGEST_NOTE)) for note, letter in letters.items()
+        (letter, f"{note[:_LONGEST_NOTE]}..." if len(note) > _LONGEST_NOTE else note)
+        for note, letter in letters.items()
     ]
     full_title = f"{title}, {comparison.title}"
     rows = list(_rows(lines))

@@ -30,7 +30,8 @@ def curves(filled: Filled) -> Figure:
         zeros = []
         for line in (line for line in lines if line.panel == panel):
             _curve(axes, line, *styles[line.label])
-            zeros += [line.label] * all(value.ours and not value.ours.mean for _, value in line.points)
+            if all(value.ours and not value.ours.mean for _, value in line.points):
+                zeros.append(line.label)
         if here := [each for each in crossed if each.panel == panel]:
             axes.plot([each.size for each in here], [each.value for each in here], "kx", markersize=5)
         if table.plot_over != "row":

@@ -30,7 +30,7 @@ def claims(views: Sequence[ClaimView], warning: str) -> str:
     """The papers' claims, and then our own targets."""
     blocks = []
     if stated := [view for view in views if not view.is_target]:
-        transcribed = [prose.TRANSCRIBED] * any(view.source for view in stated)
+        transcribed = [prose.TRANSCRIBED] if any(view.source for view in stated) else []
         blocks += [escape(" ".join([prose.VERDICTS, *transcribed])), _claims_table(stated, "Claim", "Paper")]
     if targets := [view for view in views if view.is_target]:
         conditions = dict.fromkeys(escape(view.conditions) for view in targets)

@@ -100,7 +100,8 @@ def setup(findings: Findings) -> str:
     if records:
         sentences += [testbed(findings.results), _samples(findings)]
         sentences.append("Every run's intersection was checked against the truth.")
-        sentences += [TRANSCRIBED] * any(value.cell.entry.value for value in findings.values)
+        if any(value.cell.entry.value for value in findings.values):
+            sentences.append(TRANSCRIBED)
         flags = sorted({flag for value in findings.values for flag in value.flags})
         sentences += [f"Some values are flagged {flag_text(flag)}" for flag in flags]
     else:

@@ -190,7 +190,7 @@ class AdbTarget:
         """The path of a verified copy of an external party, which ends with the run."""
         content = program.read_bytes()
         sha256 = hashlib.sha256(content).hexdigest()
-        if self._checksum(path := f"{_SCRATCH}/guest-{sha256[:16]}") != sha256:
+        if self._checksum(path := f"{_SCRATCH}/external-{sha256[:16]}") != sha256:
             self.device.push(content, path)
             if self._checksum(path) != sha256:
                 raise AdbError("the copy of the party on it differs from the original: try another cable")

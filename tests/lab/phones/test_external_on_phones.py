@@ -9,7 +9,7 @@ def test_a_binary_runs_on_a_phone_and_is_removed_from_it(bench):
     assert (record["client"]["target"], record["matches"]) == ("adb", [5])
     assert record["phases"]["setup"]["to_client"] == [SET_BYTES]
     assert record["client"]["peak_memory"][0] > 0
-    assert not list(phone.temporary.rglob("guest-*"))
+    assert not list(phone.temporary.rglob("external-*"))
 
 
 def test_its_exit_is_not_taken_for_a_fault_of_the_phone(bench):

@@ -46,7 +46,7 @@ def numbers_in(text: str, region: str | None, line: int) -> list[str | Skipped]:
     for before, run, after in runs_in(text):
         is_long = len(digits_of(run)) >= FEWEST_DIGITS
         if "+" not in run and (after.startswith("#") or (_BEFORE_CODE.search(before) and run.isdigit())):
-            found += [_CODE] * is_long
+            found += [_CODE] if is_long else []
         elif re.match(r"[OoIl]{1,2}\d", after):
             found.append(numbers.UNREADABLE)
         elif region is None and "+" not in run and is_long:
