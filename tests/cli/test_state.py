@@ -227,6 +227,12 @@ def test_a_state_made_when_tables_were_the_default_opens_under_either_setting(vi
     assert record.phases["setup"].to_client == [0]
 
 
+@pytest.mark.parametrize("out", ["kept", "kept/out"])
+def test_results_may_share_the_folder_of_the_state(upsi, out):
+    run = ("run", "gc-aes", "--server-size", 50, "--client-size", 2, "--state", "kept", "--out", out)
+    assert [upsi.json(*run)["facts"]["base_phases"] for _ in range(2)] == [[1], [0]]
+
+
 def test_synthetic_updates_reach_a_returning_client(upsi, state):
     run = ("run", "gc-aes", "--server-size", 5000, "--client-size", 8, "--state", state)
     upsi(*run)

@@ -42,7 +42,7 @@ class State:
             )
 
     def create(self) -> None:
-        self.check()
+        """After `check`, which must come before the run writes its results, since they may share the folder."""
         try:
             self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         except OSError as error:
