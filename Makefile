@@ -98,10 +98,11 @@ provision: provision-packages .venv/installed build/ansible/installed
 	  .venv/bin/upsi inventory --lab "$(LAB)" >"$$inventory" && \
 	  $(ANSIBLE_ENV) ansible-playbook --inventory "$$inventory" ansible/site.yml $(ANSIBLE_ARGS)
 
+# pytest has one more process than there are cores, since many tests wait for a link or a time-out.
 test: test-config build .venv/installed-dev
 	cmake --build build --parallel $(JOBS)
 	ctest --test-dir build --parallel $(JOBS) $(CTEST_FLAGS)
-	$(PYTEST) --numprocesses=$(JOBS) --maxprocesses=4 --dist=loadfile
+	$(PYTEST) --numprocesses=$$(($(JOBS) + 1)) --maxprocesses=4 --dist=loadfile
 
 # Against real tools: Docker, sshd, netem, Ansible and Slurm. Most of it needs root.
 test-lab: lab-packages build arm64 .venv/installed-dev build/ansible/installed

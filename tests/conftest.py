@@ -1,3 +1,6 @@
+import shutil
+import subprocess
+
 import pytest
 
 from support.command import Upsi
@@ -19,6 +22,8 @@ def plain_machine(tmp_path_factory):
         patch.setenv("UPSI_SHAPER", "stream")
         patch.setenv("UPSI_ACCEPT_LINK", "1")
         patch.setenv("UPSI_LEASE_DIR", str(tmp_path_factory.mktemp("leases")))
+        if shutil.which("ccache"):  # Tests that give upsi an empty XDG_CACHE_HOME would move ccache's folder too.
+            patch.setenv("CCACHE_DIR", subprocess.check_output(["ccache", "-k", "cache_dir"], text=True).strip())
         yield
 
 

@@ -10,9 +10,9 @@ from upsi_bench.nightly.page import change_points
 
 WRITER = """
 import pathlib, sys
-from upsi_bench.nightly.history import Entry, append
+from upsi_bench.nightly.history import HistoryEntry, append
 for n in range(200):
-    append(pathlib.Path(sys.argv[1]), Entry(kind="night", commit=f"{sys.argv[2]} {n}", note="x" * 100_000))
+    append(pathlib.Path(sys.argv[1]), HistoryEntry(kind="night", commit=f"{sys.argv[2]} {n}", note="x" * 100_000))
     print(n, flush=True)
 """
 
