@@ -11,6 +11,7 @@ ALLOWED = (
     "MIRACL_CLASSIC_ROOT",
     "../shared",
     "UPSI_VECTORS",
+    "The wheels on PyPI need a CPU with AVX-512",
     "run make test-micro",
     "take minutes under the sanitizers",
 )
