@@ -28,6 +28,8 @@ endfunction()
 add_library(upsi_objects OBJECT ${sources})
 target_link_libraries(upsi_objects PRIVATE upsi_dependencies)
 precompile(upsi_objects)
+# The time of its short loops changes by 10% with their place in a cache line, which any other change would move.
+set_source_files_properties(filter/bloom_table.cc PROPERTIES COMPILE_OPTIONS -falign-functions=64)
 # CMake counts the precompiled header among the objects.
 set(objects "$<FILTER:$<TARGET_OBJECTS:upsi_objects>,EXCLUDE,[.][gp]ch$>")
 
