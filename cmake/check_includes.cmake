@@ -1,6 +1,7 @@
 # Fails if a file under ROOT includes a header from a later folder, or JSON outside party/. Tests are exempt.
 cmake_minimum_required(VERSION 3.22)
-set(order core net group ot garble oprf filter pir lookup backends psi drivers state session plugin workload party)
+set(order core net group ot garble oprf filter pir lookup backends psi drivers state session service library serve
+  plugin workload load party)
 
 file(GLOB files RELATIVE "${ROOT}" "${ROOT}/*/*.cc" "${ROOT}/*/*.h")
 list(FILTER files EXCLUDE REGEX "_test[.]cc$|^testing/")

@@ -14,7 +14,7 @@ take_sources(test_sources "_test\\.cc$|^testing/")
 take_sources(backend_sources "^backends/")
 take_sources(kernel_sources ${kernel_pattern})
 take_sources(party_sources "^party/")
-take_sources(benchmark_sources "^(plugin|workload)/")
+take_sources(benchmark_sources "^(serve|plugin|workload|load)/")
 
 # Parsing the standard library is half of most files' time.
 function(precompile target)
@@ -48,7 +48,7 @@ set_target_properties(libupsi PROPERTIES OUTPUT_NAME upsi LINKER_LANGUAGE CXX)
 target_link_libraries(libupsi INTERFACE ${backend_libraries} upsi_dependencies)
 target_link_options(libupsi INTERFACE LINKER:--whole-archive,$<TARGET_FILE:libupsi>,--no-whole-archive)
 
-# The target `upsi` adds what only the benchmark needs: plug-in support and workloads.
+# The target `upsi` adds what an app does not need: the server, plug-in support and workloads.
 add_library(upsi_benchmark_objects OBJECT ${benchmark_sources})
 target_link_libraries(upsi_benchmark_objects PRIVATE upsi_dependencies)
 precompile(upsi_benchmark_objects)

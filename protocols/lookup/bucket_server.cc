@@ -99,6 +99,9 @@ void AnswerClient(const BucketLookup& lookup, const TableServer& server, const S
     throw ProtocolError("the client asks about " + ToText(request.version) +
                         " of the filter, but this server has " + ToText(version));
   }
+  if (request.values > session.most_lookups) {
+    throw ProtocolError("bad query: more values than the client's set has");
+  }
   const BucketLookup::Sizes sizes = SizesOf(request, lookup, table, choices);
   Buffer<uint8_t> queries(sizes.query);  // Takes up memory as they come.
   ReceiveInPieces(session.channel, queries);

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "core/error.h"
 #include "core/meter.h"
@@ -16,6 +17,8 @@ struct Session {
   // With two servers, the client's `channel` leads to the first and this one to the second. A
   // server's `channel` leads to the client, and this one to the other server.
   Channel* third_party = nullptr;
+  // A server refuses a lookup of more values than this, before it takes memory for them.
+  uint64_t most_lookups = UINT64_MAX;
 
   Channel& ThirdParty() const {
     if (third_party == nullptr) throw UsageError("this protocol needs two servers");

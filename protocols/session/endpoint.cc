@@ -77,7 +77,7 @@ void Endpoint::Stream() {
 }
 
 Session Endpoint::SessionOn(Channel& channel, Meter& meter) {
-  return {channel, meter, options_.threads, connections_.third_party()};
+  return {channel, meter, options_.threads, connections_.third_party(), options_.client_size};
 }
 
 }  // namespace upsi::session
