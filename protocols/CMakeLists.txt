@@ -97,7 +97,7 @@ if(UPSI_TESTS)
   precompile(upsi_tests <gmock/gmock.h> <random>)
   # The library comes first: of an inline function the linker keeps the first copy, and the tests' is slow.
   add_executable(upsi-tests ${objects} "$<FILTER:$<TARGET_OBJECTS:upsi_tests>,EXCLUDE,[.][gp]ch$>")
-  target_link_libraries(upsi-tests PRIVATE ${backend_libraries} upsi_dependencies GTest::gmock_main)
+  target_link_libraries(upsi-tests PRIVATE ${backend_libraries} upsi_dependencies OpenSSL::SSL GTest::gmock_main)
   if(NOT CMAKE_CROSSCOMPILING_EMULATOR)
     gtest_discover_tests(upsi-tests DISCOVERY_MODE PRE_TEST PROPERTIES TIMEOUT 300)
   else()

@@ -27,7 +27,7 @@ struct ClientOptions {
   size_t threads = 1;
 };
 
-inline constexpr uint64_t kLeastSecurityBits = 112;
+inline constexpr uint64_t kLeastSecurityBits = 100;
 
 // What a server says of itself.
 struct Terms {
