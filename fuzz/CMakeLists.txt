@@ -5,7 +5,7 @@ target_link_libraries(upsi_fuzz PUBLIC upsi_dependencies)
 
 foreach(name IN ITEMS frames messages filters state)
   add_executable(fuzz-${name} ${name}.cc $<TARGET_OBJECTS:upsi_fuzz>)
-  target_link_libraries(fuzz-${name} PRIVATE upsi upsi_dependencies)
+  target_link_libraries(fuzz-${name} PRIVATE upsi upsi_dependencies OpenSSL::SSL)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer LINKER:--wrap=recv,--wrap=send,--wrap=getrandom)
   list(APPEND programs fuzz-${name})
 endforeach()
