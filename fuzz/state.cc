@@ -9,6 +9,7 @@
 #include "core/sha256.h"
 #include "line.h"
 #include "state/stored_client.h"
+#include "state/stored_parameters.h"
 #include "state/stored_server.h"
 #include "target.h"
 #include "workload/synthetic_sets.h"
@@ -58,9 +59,11 @@ void Visit(const Protocol& protocol, bool is_server, uint64_t visit, Channel& ch
   const Session session = {channel, meter, 1};
   const SyntheticSets sets = {1, kServerSize, 1 + visit, protocol.options().regions};
   if (is_server) {
-    StoredServer server(protocol, FolderOf(true), "default");
-    server.ServerSetup(SyntheticSets{1, kServerSize + visit, 0, sets.regions}.Server(), meter, {});
-    server.database().Preprocess(meter, 1);
+    const StateFolder folder(FolderOf(true), StoredParametersOf(protocol));
+    StoredDatabase database(protocol, folder);
+    database.Hold(SyntheticSets{1, kServerSize + visit, 0, sets.regions}.Server(), meter, {});
+    database.edition().content->Preprocess(meter, 1);
+    StoredServer server(protocol, folder, database.edition(), "default");
     server.Base(session, sets.client_size);
     server.Setup(session);
     server.Update(session);

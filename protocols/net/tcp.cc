@@ -9,6 +9,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <climits>
 #include <cmath>
 #include <cstddef>
 #include <deque>
@@ -41,6 +42,10 @@ class Address {
     v4_.sin_port = v6_.sin6_port = htons(port);
   }
 
+  bool IsLoopback() const {
+    return IsV4() ? ntohl(v4_.sin_addr.s_addr) >> IN_CLASSA_NSHIFT == IN_LOOPBACKNET
+                  : IN6_IS_ADDR_LOOPBACK(&v6_.sin6_addr);
+  }
   int family() const { return get()->sa_family; }
   socklen_t size() const { return IsV4() ? sizeof(v4_) : sizeof(v6_); }
   const sockaddr* get() const {
@@ -132,10 +137,11 @@ Descriptor Listener::Accept(const std::string& token, double timeout_seconds) {
   throw ProtocolError("no client with this run's token connected in time");
 }
 
-Descriptor Listener::AcceptAny() {
+Descriptor Listener::AcceptAny(std::chrono::milliseconds longest) {
+  const int timeout = longest.count() > INT_MAX ? -1 : static_cast<int>(longest.count());
   for (;;) {
     pollfd watched = {socket_.get(), POLLIN, 0};
-    poll(&watched, 1, /*timeout=*/-1);
+    if (poll(&watched, 1, timeout) == 0) return Descriptor(-1);
     Descriptor arrival(accept4(socket_.get(), nullptr, nullptr, SOCK_CLOEXEC));
     if (arrival.valid()) {
       SendWithoutDelay(arrival);
@@ -165,19 +171,28 @@ Descriptor ConnectLocally(uint16_t port) {
   return connection;
 }
 
-Descriptor Connect(const std::string& host, uint16_t port, const std::string& token,
-                   double timeout_seconds) {
+bool IsLoopback(const std::string& host) { return Address(host, 0).IsLoopback(); }
+
+Descriptor ConnectAny(const std::string& host, uint16_t port, double timeout_seconds) {
   const Address address(host, port);
   Descriptor connection = host == "127.0.0.1" ? ConnectLocally(port) : Descriptor(-1);
   const bool is_tcp = !connection.valid();
   if (is_tcp) connection = Descriptor(socket(address.family(), SOCK_STREAM | SOCK_CLOEXEC, 0));
-  const Digest proof = Sha256().Add(token).Finish();
   if (!SetTimeout(connection, timeout_seconds) ||
-      (is_tcp && connect(connection.get(), address.get(), address.size()) != 0) ||
-      send(connection.get(), proof.data(), proof.size(), MSG_NOSIGNAL) < 0) {
+      (is_tcp && connect(connection.get(), address.get(), address.size()) != 0)) {
     Fail("cannot connect to", host, port);
   }
   if (is_tcp) SendWithoutDelay(connection);
+  return connection;
+}
+
+Descriptor Connect(const std::string& host, uint16_t port, const std::string& token,
+                   double timeout_seconds) {
+  Descriptor connection = ConnectAny(host, port, timeout_seconds);
+  const Digest proof = Sha256().Add(token).Finish();
+  if (send(connection.get(), proof.data(), proof.size(), MSG_NOSIGNAL) < 0) {
+    Fail("cannot connect to", host, port);
+  }
   return connection;
 }
 

@@ -2,6 +2,7 @@
 // keeps strangers out, but not someone who can read the link.
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <string>
 
@@ -20,8 +21,8 @@ class Listener {
   // hold it up by staying silent. Throws ProtocolError after the timeout.
   Descriptor Accept(const std::string& token, double timeout_seconds);
 
-  // Waits for the next connection, whoever makes it.
-  Descriptor AcceptAny();
+  // Waits for the next connection, whoever makes it. It is not valid if none came in that time.
+  Descriptor AcceptAny(std::chrono::milliseconds longest = std::chrono::milliseconds::max());
 
  private:
   Descriptor socket_;
@@ -29,6 +30,11 @@ class Listener {
 
 Descriptor Connect(const std::string& host, uint16_t port, const std::string& token,
                    double timeout_seconds);
+// The same without a token, for a server that takes anyone.
+Descriptor ConnectAny(const std::string& host, uint16_t port, double timeout_seconds);
+
+// Whether a numeric address is in 127.0.0.0/8, or is ::1. Throws UsageError if it is not numeric.
+bool IsLoopback(const std::string& host);
 
 // From now on, Connect to a port of 127.0.0.1 first tries the abstract Unix socket whose name is
 // `prefix` and the port's number. adbd leaves Nagle's algorithm on for a reversed TCP connection,

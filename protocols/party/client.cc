@@ -8,17 +8,6 @@
 #include "workload/set_file.h"
 
 namespace upsi {
-namespace {
-
-std::vector<size_t> Positions(const std::vector<bool>& found) {
-  std::vector<size_t> positions;
-  for (size_t i = 0; i < found.size(); ++i) {
-    if (found[i]) positions.push_back(i);
-  }
-  return positions;
-}
-
-}  // namespace
 
 void RunClient(const Job& job) {
   TimedSteps steps(job);

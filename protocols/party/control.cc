@@ -63,14 +63,6 @@ bool TickIsLate() {
   }
 }
 
-Json NextCommand() {
-  std::unique_lock lock(State().input);
-  State().arrived.wait(lock, [] { return !State().lines.empty(); });
-  Json command = ParseObject(State().lines.front(), "a command");
-  State().lines.pop();
-  return command;
-}
-
 }  // namespace
 
 Json ReadJob() {
@@ -112,6 +104,14 @@ bool WasStopped() {
 }
 
 void SetProgress(double fraction) { State().progress = fraction; }
+
+Json NextCommand() {
+  std::unique_lock lock(State().input);
+  State().arrived.wait(lock, [] { return !State().lines.empty(); });
+  Json command = ParseObject(State().lines.front(), "a command");
+  State().lines.pop();
+  return command;
+}
 
 Json AwaitCommand(const std::string& name) {
   const unsigned last_core = CurrentCore();

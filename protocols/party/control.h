@@ -27,6 +27,8 @@ bool WasStopped();
 
 void SetProgress(double fraction);
 
+// Waits for the next command. Needs StartWatching.
+Json NextCommand();
 // Waits for the next command, and throws UsageError unless it is `name`. Needs StartWatching.
 // Meanwhile it answers pings, which may ask for a WarmUp. It returns no earlier than the command's
 // `not_before`.

@@ -20,14 +20,6 @@ Json Find(const Json& json, const std::string& key, const Json& fallback) {
   return found == json.end() || found->is_null() ? fallback : *found;
 }
 
-uint64_t Integer(const Json& json, const std::string& key, uint64_t min, uint64_t max) {
-  const Json value = Find(json, key, min);
-  if (!value.is_number_unsigned() || value.get<uint64_t>() < min || value.get<uint64_t>() > max) {
-    Refuse(key, "an integer from " + std::to_string(min) + " to " + std::to_string(max), value);
-  }
-  return value.get<uint64_t>();
-}
-
 // A value of the wrong type stays as text, for the part to refuse with the range that it takes.
 std::map<std::string, Value> ParseSettings(const Json& json) {
   if (!json.is_object()) Refuse("settings", "an object", json);
@@ -56,6 +48,14 @@ std::string ParseClientName(const Json& json) {
 }
 
 }  // namespace
+
+uint64_t Integer(const Json& json, const std::string& key, uint64_t min, uint64_t max) {
+  const Json value = Find(json, key, min);
+  if (!value.is_number_unsigned() || value.get<uint64_t>() < min || value.get<uint64_t>() > max) {
+    Refuse(key, "an integer from " + std::to_string(min) + " to " + std::to_string(max), value);
+  }
+  return value.get<uint64_t>();
+}
 
 std::optional<std::string> OptionalText(const Json& json, const std::string& key) {
   const Json value = Find(json, key, nullptr);
@@ -132,6 +132,11 @@ session::Options Job::SessionOptions(const Protocol& protocol) const {
 
 void Job::CheckAgainst(const Protocol& protocol) const {
   const PhaseOptions& options = protocol.options();
+  if (state && protocol.Offers("two-servers")) {
+    throw UsageError(
+        "a protocol with two servers cannot keep state between runs: a client that went back to an "
+        "earlier file would use a hint twice");
+  }
   session::CheckOptions(protocol, SessionOptions(protocol));
   if (protocol.Offers("ideal") && set_file) {
     throw UsageError(

@@ -52,6 +52,9 @@ struct Job {
   std::string client_name;
 };
 
+// The integer under `key`, or `min` if it is absent or null. Throws UsageError if it is out of
+// range.
+uint64_t Integer(const Json& json, const std::string& key, uint64_t min, uint64_t max);
 // The text under `key`, or nothing if it is absent or null. Throws UsageError on another type.
 std::optional<std::string> OptionalText(const Json& json, const std::string& key);
 

@@ -12,6 +12,7 @@
 #include "party/relay.h"
 #include "party/roles.h"
 #include "party/selftest.h"
+#include "party/service_job.h"
 #include "party/start.h"
 #include "party/verify.h"
 
@@ -44,6 +45,12 @@ void DoJob() {
   } else if (role == "probe-server" || role == "probe-client") {
     control::StartWatching();
     RunProbe(json, /*is_server=*/role == "probe-server");
+  } else if (role == "serve") {
+    control::StartWatching();
+    RunServe(json);
+  } else if (role == "discover") {
+    control::StartWatching();
+    control::Emit("result", RunDiscover(json));
   } else if (role == "relay") {
     control::StartWatching();
     RunRelay(json);

@@ -12,11 +12,14 @@
 namespace upsi {
 namespace {
 
-// Summed over all threads, including those that have ended.
-double CpuSeconds() {
-  timespec time = {};
-  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
-  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+// A line of /proc/self/status. Not getrusage: its peak starts from that of the parent process.
+uint64_t BytesInStatus(const std::string& label) {
+  std::ifstream status("/proc/self/status");
+  for (std::string word; status >> word;) {
+    uint64_t kibibytes = 0;
+    if (word == label && status >> kibibytes) return kibibytes * 1024;
+  }
+  throw std::runtime_error("cannot read " + label + " from /proc/self/status");
 }
 
 Json ToJson(session::PhaseTraffic traffic) {
@@ -100,14 +103,22 @@ void ReportResult(session::Endpoint& party, uint64_t peak_memory,
   control::Emit("result", std::move(more));
 }
 
-// Not getrusage: its figure starts from that of the process that started this one.
-uint64_t PeakMemory() {
-  std::ifstream status("/proc/self/status");
-  for (std::string word; status >> word;) {
-    uint64_t kibibytes = 0;
-    if (word == "VmHWM:" && status >> kibibytes) return kibibytes * 1024;
+std::vector<size_t> Positions(const std::vector<bool>& found) {
+  std::vector<size_t> positions;
+  for (size_t i = 0; i < found.size(); ++i) {
+    if (found[i]) positions.push_back(i);
   }
-  throw std::runtime_error("cannot read the peak memory from /proc/self/status");
+  return positions;
 }
+
+double CpuSeconds() {
+  timespec time = {};
+  clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &time);
+  return static_cast<double>(time.tv_sec) + 1e-9 * static_cast<double>(time.tv_nsec);
+}
+
+uint64_t PeakMemory() { return BytesInStatus("VmHWM:"); }
+
+uint64_t MemoryInUse() { return BytesInStatus("VmRSS:"); }
 
 }  // namespace upsi

@@ -55,5 +55,11 @@ void ReportResult(session::Endpoint& party, uint64_t peak_memory,
 
 // The peak resident set of this process so far, in bytes.
 uint64_t PeakMemory();
+uint64_t MemoryInUse();
+// Summed over all threads, including those that have ended.
+double CpuSeconds();
+
+// Where `found` is true.
+std::vector<size_t> Positions(const std::vector<bool>& found);
 
 }  // namespace upsi

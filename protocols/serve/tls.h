@@ -7,6 +7,7 @@
 #include <optional>
 #include <string>
 
+#include "serve/connection.h"
 #include "session/connections.h"
 
 namespace upsi::serve {
@@ -21,6 +22,18 @@ struct Certificate {
 // tests, whose clients get the certificate from the harness.
 Certificate SelfSignedCertificate(const std::string& name);
 
+class ServerTls {
+ public:
+  // Throws UsageError if the certificate or the key is malformed, or if they do not match.
+  explicit ServerTls(const Certificate& certificate);
+
+  // For one connection. Thread-safe.
+  Tls New() const;
+
+ private:
+  std::shared_ptr<SSL_CTX> context_;
+};
+
 // What a client expects of a server's certificate.
 struct Trust {
   std::string authorities;  // In PEM.
@@ -33,7 +46,7 @@ struct Remote {
   std::optional<Trust> trust = {};  // Without it the connection is plain, and only to loopback.
 };
 
-// A connector to a server, which many threads may call at once. Each read and write may take
+// A connector to a server, which many threads may call at once. The server may be silent for
 // `timeout_seconds`. Throws UsageError if `remote` is malformed, or is plain and not on loopback.
 session::Connector Dial(const Remote& remote, double timeout_seconds);
 

@@ -31,8 +31,8 @@ inline constexpr uint64_t kLeastSecurityBits = 100;
 
 // What a server says of itself.
 struct Terms {
-  std::string protocol;    // All parts and parameters, on one line.
-  std::string item_kind;   // How its items were read: "text", "exact" or "phone".
+  std::string protocol;     // All parts and parameters, on one line.
+  std::string item_kind;    // How its items were read: "text", "exact" or "phone".
   uint64_t most_items = 0;  // In one discovery.
   bool has_two_servers = false;
 };
@@ -55,7 +55,7 @@ struct Discovery {
 // throws. After any of them the folder is valid, and the call can be repeated.
 Discovery Discover(const ClientOptions& options, std::span<const std::string> items);
 
-// The same for items that are hashed already, as ItemOf does. The protocol must have no regions.
+// The same for items that are hashed already, as by ItemOf, or synthetic.
 Discovery DiscoverHashed(const ClientOptions& options, std::span<const Block> items);
 
 // Asks the server for its terms, and tells it nothing. Throws as Discover does.

@@ -15,14 +15,17 @@ Client::Client(const Protocol& protocol, const Options& options, std::vector<Blo
 // Made at its first use, so that the work counts in the base phase.
 PsiClient& Client::psi_client() {
   if (stored_) return stored_->client();
-  if (!client_) client_ = protocol().driver().NewClient(protocol(), options().server_size);
+  if (!client_) {
+    const uint64_t largest = options().largest_server_set.value_or(options().server_size);
+    client_ = protocol().driver().NewClient(protocol(), largest);
+  }
   return *client_;
 }
 
-// A stored filter keeps the size of the largest set that it held, which the options do not give.
 void Client::Load() {
   if (const auto& folder = options().state) {
-    stored_ = std::make_unique<StoredClient>(protocol(), *folder, kLargestServerSet, items_);
+    const uint64_t largest = options().largest_server_set.value_or(kLargestServerSet);
+    stored_ = std::make_unique<StoredClient>(protocol(), *folder, largest, items_);
   }
 }
 

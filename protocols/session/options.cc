@@ -9,7 +9,7 @@ void CheckOptions(const Protocol& protocol, const Options& options) {
   if (options.streamed) {
     throw UsageError("with stored state a run skips phases, so they cannot be streamed");
   }
-  StoredParametersOf(protocol);  // Refuses parts that cannot store any.
+  RequireStoredState(protocol);
 }
 
 }  // namespace upsi::session

@@ -22,6 +22,11 @@ struct Options {
   bool streamed = false;
   std::optional<std::string> state = {};  // The folder of this party's stored state.
   size_t threads = 1;
+  // For a client: the most items that the server may have had, if that is not `server_size`. A
+  // stored filter keeps the size of the largest set that it held.
+  std::optional<uint64_t> largest_server_set = {};
+  // For a server: the second server has its table already, so there is no Step::kMirror.
+  bool is_mirrored = false;
 };
 
 // Throws UsageError if the protocol cannot run with these options.

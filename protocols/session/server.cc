@@ -1,6 +1,7 @@
 #include "session/server.h"
 
 #include "state/quota.h"
+#include "state/stored_parameters.h"
 
 namespace upsi::session {
 
@@ -8,13 +9,13 @@ Server::Server(const Protocol& protocol, const Options& options, ServerInputs in
                Connector client, Connector second_server)
     : Endpoint(Role::kServer, protocol, options, std::move(client), std::move(second_server)),
       inputs_(std::move(inputs)) {
-  if (!inputs_.items && (options.state || !inputs_.load_database)) {
+  if (inputs_.edition == nullptr && !inputs_.items && (options.state || !inputs_.load_database)) {
     throw UsageError("the server has no items");
   }
 }
 
 Database& Server::database() {
-  if (stored_) return stored_->database();
+  if (inputs_.edition != nullptr) return *inputs_.edition->content;
   Database* const own = server_ ? server_->client_database() : nullptr;
   return own != nullptr ? *own : *database_;
 }
@@ -23,7 +24,7 @@ Database& Server::database() {
 PsiServer& Server::psi_server() {
   if (stored_) return stored_->server();
   if (server_) return *server_;
-  server_ = database_->NewServer();
+  server_ = database().NewServer();
   if (const uint64_t limit = protocol().options().query_limit; limit > 0) {
     Precomputation& precomputation = AsInterface<StorableServer>(*server_).precomputation();
     precomputation.BeforeSpending([limit](size_t count) { CheckQuota(0, count, limit); });
@@ -31,15 +32,34 @@ PsiServer& Server::psi_server() {
   return *server_;
 }
 
+uint64_t Server::StoredBytes() const {
+  return (stored_database_ ? stored_database_->StoredBytes() : 0) +
+         (stored_ ? stored_->StoredBytes() : 0);
+}
+
 void Server::Load() {
-  if (const auto& folder = options().state) {
-    stored_ = std::make_unique<StoredServer>(protocol(), *folder, inputs_.client_name);
+  folder_ =
+      std::make_unique<StateFolder>(options().state.value_or(""), StoredParametersOf(protocol()));
+  if (inputs_.edition == nullptr) {
+    stored_database_ = std::make_unique<StoredDatabase>(protocol(), *folder_);
+    inputs_.edition = &stored_database_->edition();
   }
+  LoadAccount();
+}
+
+// As soon as there is a database.
+void Server::LoadAccount() {
+  if (stored_ || !inputs_.edition->content) return;
+  stored_ =
+      std::make_unique<StoredServer>(protocol(), *folder_, *inputs_.edition, inputs_.client_name);
 }
 
 void Server::ServerSetup() {
-  if (stored_) {
-    stored_->ServerSetup(inputs_.items, meter(), inputs_.encrypt);
+  if (stored_database_) {
+    stored_database_->Hold(inputs_.items, meter(), inputs_.encrypt);
+    LoadAccount();
+  } else if (inputs_.edition != nullptr) {
+    return;
   } else if (inputs_.load_database) {
     database_ = inputs_.load_database();
   } else {

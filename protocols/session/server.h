@@ -16,6 +16,9 @@ struct ServerInputs {
   // cache, or the shared_database() of another Server. Servers that share a database may run at
   // once if it has been preprocessed and does not change.
   std::function<std::shared_ptr<Database>()> load_database = {};
+  // In place of all the above, with or without stored state: a preprocessed edition that does not
+  // change, and that outlives the Server. The folder of the state then holds only the account.
+  const Edition* edition = nullptr;
   // With stored state, the client's account. It becomes part of a file's name, so the caller must
   // check and authenticate it.
   std::string client_name = "default";
@@ -37,11 +40,12 @@ class Server final : public Endpoint {
   const std::shared_ptr<Database>& shared_database() const { return database_; }
 
   // The size of the database's and this client's files, or 0 without stored state.
-  uint64_t StoredBytes() const { return stored_ ? stored_->StoredBytes() : 0; }
+  uint64_t StoredBytes() const;
 
  private:
   PsiServer& psi_server();
 
+  void LoadAccount();
   void Load() override;
   void ServerSetup() override;
   void Mirror(Channel& other_server) override;
@@ -57,8 +61,11 @@ class Server final : public Endpoint {
 
   ServerInputs inputs_;
   SetChange change_;
-  // A run has either the first of these or the other two.
+  // With stored state.
+  std::unique_ptr<StateFolder> folder_;
+  std::unique_ptr<StoredDatabase> stored_database_;
   std::unique_ptr<StoredServer> stored_;
+  // Without.
   std::shared_ptr<Database> database_;
   std::unique_ptr<PsiServer> server_;
 };

@@ -18,7 +18,8 @@ const char* NameOf(Step step) {
 
 std::vector<Step> StepsOf(Role role, const Protocol& protocol, const Options& options) {
   const bool is_server = role == Role::kServer;
-  const bool mirrors = role != Role::kClient && protocol.Offers("two-servers");
+  const bool mirrors =
+      role != Role::kClient && protocol.Offers("two-servers") && !options.is_mirrored;
   const bool stored = options.state.has_value();
   // With stored state, the set changes between runs and not within one.
   const bool changes = !stored && protocol.options().updates > 0;

@@ -5,6 +5,9 @@
 //                <----------   Reply
 #pragma once
 
+#include <string>
+
+#include "core/error.h"
 #include "state/account.h"
 
 namespace upsi {
@@ -36,5 +39,17 @@ struct Reply {
 inline bool IsRefusal(Decision decision) {
   return decision != Decision::kResume && decision != Decision::kNewBasePhase;
 }
+
+// Both parties throw it when the server refuses the client.
+class StateRefusal : public ProtocolError {
+ public:
+  StateRefusal(Decision decision, const std::string& message)
+      : ProtocolError(message), decision_(decision) {}
+
+  Decision decision() const { return decision_; }
+
+ private:
+  Decision decision_;
+};
 
 }  // namespace upsi

@@ -159,8 +159,10 @@ class StoredParties : public ::testing::Test {
   test::Outcome Serve(const test::Party& client, const test::Wiring& wiring = {}) {
     return test::RunParties(
         [&](const Session& session) {
-          StoredServer server(protocol_, server_path_, "alice");
-          server.ServerSetup(SyntheticSets{1, server_size_, 0}.Server(), session.meter, {});
+          const StateFolder folder(server_path_, StoredParametersOf(protocol_));
+          StoredDatabase database(protocol_, folder);
+          database.Hold(SyntheticSets{1, server_size_, 0}.Server(), session.meter, {});
+          StoredServer server(protocol_, folder, database.edition(), "alice");
           server.Base(session, items_.size());
           server.Setup(session);
           server.Update(session);

@@ -92,7 +92,7 @@ void StoredClient::Base(const Session& session) {
   session.channel.Send(greeting);
   session.channel.Receive(reply);
   if (IsRefusal(reply.decision))
-    throw ProtocolError(Reason(session.channel, greeting, reply, folder_.path()));
+    throw StateRefusal(reply.decision, Reason(session.channel, greeting, reply, folder_.path()));
   edition_ = reply.edition;
   account_.NoteServer(reply.state.database, reply.state.queries);
   const bool is_new = reply.decision == Decision::kNewBasePhase;
@@ -133,7 +133,8 @@ std::vector<Block> StoredClient::Evaluate(const Session& session) {
 void StoredClient::Store() {
   account_.Store(storable_.precomputation());
   const RandomId database = account_.state().database;
-  if (stored_edition_ != edition_) {
+  // A client that went back to an earlier file would use a hint of two-server PIR twice.
+  if (stored_edition_ != edition_ && !protocol_.Offers("two-servers")) {
     folder_.Write(kFilterFile, [&](Channel& file) {
       file.Send(database);
       file.Send(protocol_.options().regions.chosen());

@@ -23,7 +23,7 @@ class StoredClient {
   StoredClient(const Protocol& protocol, const std::string& path, uint64_t server_size,
                std::vector<Block> items);
 
-  // Throws ProtocolError, with the server's reason, if it is refused.
+  // Throws StateRefusal, with the server's reason, if it is refused.
   void Base(const Session& session);
   void Setup(const Session& session);
   void Update(const Session& session);

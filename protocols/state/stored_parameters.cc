@@ -2,17 +2,20 @@
 
 namespace upsi {
 
-StoredParameters StoredParametersOf(const Protocol& protocol) {
-  if (protocol.Offers("two-servers")) {
-    throw UsageError(
-        "a protocol with two servers cannot keep state between runs: a client that went back to an "
-        "earlier file would use a hint twice");
-  }
+void RequireStoredState(const Protocol& protocol) {
   if (protocol.options().adds_filters) {
     throw UsageError("stored state takes its updates in place: leave out psi.update_method");
   }
   protocol.Require("stored state", "stored-state");
   protocol.Require("stored state", "update");
+}
+
+bool CanKeepState(const Protocol& protocol) {
+  return !protocol.options().adds_filters && protocol.Offers("stored-state") &&
+         protocol.Offers("update");
+}
+
+StoredParameters StoredParametersOf(const Protocol& protocol) {
   StoredParameters parameters;
   for (const auto& [axis, part] : protocol.parts()) {
     parameters[axis] = {part->name};

@@ -5,8 +5,11 @@
 
 namespace upsi {
 
-// The parts and parameters on which stored state depends. Throws UsageError if they cannot store
-// any.
+// Whether a client and its account can be stored. The second throws UsageError, which says why not.
+bool CanKeepState(const Protocol& protocol);
+void RequireStoredState(const Protocol& protocol);
+
+// The parts and parameters on which stored state depends.
 StoredParameters StoredParametersOf(const Protocol& protocol);
 
 // The protocol's caveats, and those that stored state adds.

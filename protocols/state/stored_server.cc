@@ -1,85 +1,21 @@
 #include "state/stored_server.h"
 
-#include <algorithm>
 #include <filesystem>
 
-#include "core/random.h"
 #include "state/quota.h"
-#include "state/stored_parameters.h"
 
 namespace upsi {
-namespace {
 
-constexpr const char* kDatabaseFile = "database";
-
-std::vector<Block> Sorted(const ItemSet& items) {
-  std::vector<Block> sorted(items.size());
-  items.Read(0, sorted);
-  std::sort(sorted.begin(), sorted.end());
-  return sorted;
-}
-
-// In a random order, which a client gets to see.
-std::vector<Block> Without(const std::vector<Block>& these, const std::vector<Block>& those) {
-  std::vector<Block> rest;
-  std::set_difference(these.begin(), these.end(), those.begin(), those.end(),
-                      std::back_inserter(rest));
-  Shuffle(rest);
-  return rest;
-}
-
-}  // namespace
-
-StoredServer::StoredServer(const Protocol& protocol, const std::string& path,
-                           const std::string& client_name)
+StoredServer::StoredServer(const Protocol& protocol, const StateFolder& folder,
+                           const Edition& edition, const std::string& client_name)
     : protocol_(protocol),
-      folder_(path, StoredParametersOf(protocol)),
-      account_(folder_, client_name + "."),
-      failures_file_(client_name + ".failures") {
+      folder_(folder),
+      edition_(edition),
+      account_(folder, client_name + "."),
+      failures_file_(client_name + ".failures"),
+      server_(edition.content->NewServer()) {
   folder_.Read(failures_file_, [&](Channel& file) { file.Receive(failures_); });
-  folder_.Read(kDatabaseFile, [&](Channel& file) {
-    file.Receive(database_id_);
-    file.Receive(edition_);
-    items_ = ReadBlocks(file);
-    database_ = protocol_.driver().Load(protocol_, file);
-  });
-  if (database_) LoadAccount();
-}
-
-void StoredServer::LoadAccount() {
-  server_ = database_->NewServer();
-  account_.Restore(database_id_, precomputation());
-}
-
-void StoredServer::ServerSetup(const std::shared_ptr<const ItemSet>& items, Meter& meter,
-                               const EncryptOptions& options) {
-  std::vector<Block> sorted;
-  SetChange change;
-  {
-    const ScopedTimer timer(meter, "compare");
-    sorted = Sorted(*items);
-    if (database_) change = {Without(sorted, items_), Without(items_, sorted), items};
-  }
-  meter.facts["inserted"] = database_ ? change.inserted.size() : sorted.size();
-  meter.facts["deleted"] = change.erased.size();
-  if (!database_) {
-    database_id_ = NewRandomId();
-    database_ = protocol_.driver().Encrypt(protocol_, *items, meter, options);
-    LoadAccount();
-  } else if (sorted != items_) {
-    AsInterface<UpdatableDatabase>(*database_).Apply(change, meter, options.threads);
-  } else {
-    return;
-  }
-  items_ = std::move(sorted);
-  edition_ = NewRandomId();
-  const ScopedTimer timer(meter, "store");
-  folder_.Write(kDatabaseFile, [&](Channel& file) {
-    file.Send(database_id_);
-    file.Send(edition_);
-    WriteBlocks(file, items_);
-    database_->Save(file);
-  });
+  account_.Restore(edition.database, precomputation());
 }
 
 Decision StoredServer::Decide() const {
@@ -87,7 +23,7 @@ Decision StoredServer::Decide() const {
   const PhaseOptions& options = protocol_.options();
   if (failures_ >= kMostFailures) return Decision::kBarred;
   if (theirs.database != kNoId) {
-    if (theirs.database != database_id_) return Decision::kOtherDatabase;
+    if (theirs.database != edition_.database) return Decision::kOtherDatabase;
     // A client marks its items before the server does, so no crash leaves it behind.
     if (theirs.queries < ours.queries) return Decision::kOutdated;
   }
@@ -108,7 +44,7 @@ void StoredServer::Base(const Session& session, uint64_t client_size) {
   if (decision == Decision::kNewBasePhase) {
     account_.NoteBasePhase(NewRandomId(), options.Capacity(greeting_.wanted));
   }
-  const Reply reply = {decision, account_.state(), edition_, options.query_limit};
+  const Reply reply = {decision, account_.state(), edition_.id, options.query_limit};
   session.channel.Send(reply);
   if (decision == Decision::kBarred) {
     const std::filesystem::path file =
@@ -117,7 +53,7 @@ void StoredServer::Base(const Session& session, uint64_t client_size) {
   }
   session.channel.Flush();
   if (IsRefusal(decision))
-    throw ProtocolError("the server refused the client, and sent it the reason");
+    throw StateRefusal(decision, "the server refused the client, and sent it the reason");
   if (decision == Decision::kNewBasePhase) RunBasePhase(session);
 }
 
@@ -143,7 +79,7 @@ void StoredServer::Setup(const Session& session) {
 }
 
 void StoredServer::Update(const Session& session) {
-  if (greeting_.edition != kNoId && greeting_.edition != edition_)
+  if (greeting_.edition != kNoId && greeting_.edition != edition_.id)
     AsInterface<UpdatableServer>(*server_).Update(session);
 }
 
@@ -161,7 +97,7 @@ void StoredServer::Evaluate(const Session& session) {
 void StoredServer::Store() { account_.Store(precomputation()); }
 
 uint64_t StoredServer::StoredBytes() const {
-  return folder_.SizeOf(kDatabaseFile) + folder_.SizeOf(failures_file_) + account_.StoredBytes();
+  return folder_.SizeOf(failures_file_) + account_.StoredBytes();
 }
 
 }  // namespace upsi

@@ -1,15 +1,15 @@
-// A server that outlives its process, as in Senker, §5.6, while it serves one client. Call its
+// A server's side of one client's visit, with that client's stored account (Senker, §5.6). Call its
 // functions in the order of their declarations, as the client calls StoredClient's. After an
-// exception, drop the object: the files stay valid. The protocol must outlive it.
+// exception, drop the object: the files stay valid.
 #pragma once
 
 #include <memory>
 #include <string>
-#include <vector>
 
 #include "psi/optional_interfaces.h"
 #include "psi/protocol.h"
 #include "state/greeting.h"
+#include "state/stored_database.h"
 
 namespace upsi {
 
@@ -19,15 +19,12 @@ class StoredServer {
   // tries fail. The server cannot tell those from a lost connection, so it tolerates a few.
   static constexpr uint64_t kMostFailures = 16;
 
-  // Holds the folder and loads what is there. The caller must authenticate `client_name`.
-  StoredServer(const Protocol& protocol, const std::string& path, const std::string& client_name);
+  // Loads the account from `folder`. The caller must authenticate `client_name`. The first three
+  // arguments must outlive the object, and the edition may change until Base.
+  StoredServer(const Protocol& protocol, const StateFolder& folder, const Edition& edition,
+               const std::string& client_name);
 
-  // Makes the database hold `items`, by encrypting all of them or only what has changed, and stores
-  // it before any client can see it.
-  void ServerSetup(const std::shared_ptr<const ItemSet>& items, Meter& meter,
-                   const EncryptOptions& options);
-
-  // Throws ProtocolError, after telling the client why, if it is refused. Runs a base phase only if
+  // Throws StateRefusal, after telling the client why, if it is refused. Runs a base phase only if
   // the last one does not cover the client's new items, of which there are `client_size` at most.
   void Base(const Session& session, uint64_t client_size);
 
@@ -38,8 +35,6 @@ class StoredServer {
   // Keeps what is left of the precomputation. What was spent is on the disk already.
   void Store();
 
-  // After ServerSetup.
-  Database& database() { return *database_; }
   PsiServer& server() { return *server_; }
 
   uint64_t StoredBytes() const;
@@ -48,17 +43,13 @@ class StoredServer {
   Precomputation& precomputation() {
     return AsInterface<StorableServer>(*server_).precomputation();
   }
-  void LoadAccount();
   Decision Decide() const;
   void RunBasePhase(const Session& session);
   void WriteFailures(uint64_t count) const;
 
   const Protocol& protocol_;
-  StateFolder folder_;
-  RandomId database_id_ = kNoId;
-  RandomId edition_ = kNoId;  // Drawn anew whenever the set changes.
-  std::vector<Block> items_;  // Sorted.
-  std::unique_ptr<Database> database_;
+  const StateFolder& folder_;
+  const Edition& edition_;
   Account account_;
   std::string failures_file_;
   uint64_t failures_ = 0;

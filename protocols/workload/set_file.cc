@@ -14,6 +14,7 @@
 #include "core/secret.h"
 #include "core/sha256.h"
 #include "net/descriptor.h"
+#include "psi/line_item.h"
 
 namespace upsi {
 namespace {
@@ -149,11 +150,7 @@ void ForEachLine(const std::string& path, const Regions& regions,
                  const std::function<void(Block)>& use) {
   std::ifstream file(path, std::ios::binary);
   Sha256 hash;
-  for (std::string line; std::getline(file, line);) {
-    Block item = hash.Add(line).FinishBlock();
-    regions.MarkByLine(item, line);
-    use(item);
-  }
+  for (std::string line; std::getline(file, line);) use(ItemOf(line, regions, hash));
   if (file.bad() || !file.eof()) {
     throw UsageError("cannot read " + path + ": " + std::generic_category().message(errno));
   }

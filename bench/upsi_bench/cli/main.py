@@ -23,6 +23,8 @@ COMMANDS = {
     "run": ("run:run", "Measure one protocol, on synthetic sets or on your own."),
     "sweep": ("reproduce:sweep", "Measure a grid of your own."),
     "versus": ("versus:versus", "Compare protocols side by side, and write the tables and plots for a paper."),
+    "serve": ("serve:serve", "Serve a set to many clients at once."),
+    "discover": ("discover:discover", "Find out which of your contacts such a server has."),
     "report": ("report:report", "Build the report anew from records."),
     "oprf": ("oprf:app", "Start and check an OPRF of your own."),
     "prf": ("oprf:prf", "Print the plain PRF of exactly these bytes."),

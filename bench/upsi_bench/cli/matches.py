@@ -1,4 +1,4 @@
-"""`--matches`: where `upsi run` writes the intersection."""
+"""`--matches`: where `upsi run` and `upsi discover` write the intersection."""
 
 import os
 import sys

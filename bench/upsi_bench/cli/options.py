@@ -60,6 +60,13 @@ Items = Annotated[
     Option(metavar="text|exact|phone", help="Compare trimmed lines (the default), exact lines, or phone numbers."),
 ]
 RegionCode = Annotated[str | None, Option(metavar="CC", help="The country of phone numbers that lack a country code.")]
+FilterName = Annotated[str | None, Option(metavar="NAME", help="How the server's PRF values are stored.")]
+LookupName = Annotated[str | None, Option(metavar="NAME", help="How the client reads the filter.")]
+OtName = Annotated[str | None, Option(metavar="NAME", help="The OT extension.")]
+Matches = Annotated[Path | None, Option(metavar="FILE", help="A file for the intersection, or -.")]
+Authorities = Annotated[
+    Path | None, Option(metavar="FILE", help="The certificates to trust in place of the system's, in PEM.")
+]
 ServerSet = Annotated[Path | None, Option(metavar="FILE", help="The server's items, one a line.")]
 ClientSet = Annotated[Path | None, Option(metavar="FILE", help="The client's items, one a line.")]
 Padded = Annotated[bool, Option("--padded", help="Fill the bulk of the filter with random tags.")]

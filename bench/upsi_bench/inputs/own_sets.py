@@ -29,21 +29,42 @@ class OwnSets:
 
     def lines_at(self, positions: list[int]) -> bytes:
         """The client's items at these positions, in the order of its file."""
-        return _as_lines([self.client_items[n] for n in sorted(positions)])
+        return as_lines([self.client_items[n] for n in sorted(positions)])
 
 
 @contextmanager
 def open_own_sets(server_set: Path, client_set: Path, read: ItemReader = read_items) -> Iterator[OwnSets]:
-    with scratch_file() as server_copy, scratch_file() as client_copy:
-        client_items = _distinct(client_set, read(client_set))
-        append(client_copy, _as_lines(client_items))
+    with open_client_set(client_set, read) as (client_copy, client_items):
         unmatched, server_lines = set(client_items), 0
-        for batch in read(server_set):
-            unmatched.difference_update(batch)
-            server_lines += len(batch)
-            append(server_copy, _as_lines(batch))
-        truth = {position for position, item in enumerate(client_items) if item not in unmatched}
-        yield OwnSets(path_of(server_copy), path_of(client_copy), server_lines, client_items, truth)
+
+        def read_and_match(path: Path) -> Iterator[list[str]]:
+            nonlocal server_lines
+            for batch in read(path):
+                unmatched.difference_update(batch)
+                server_lines += len(batch)
+                yield batch
+
+        with open_server_set(server_set, read_and_match) as server_copy:
+            truth = {position for position, item in enumerate(client_items) if item not in unmatched}
+            yield OwnSets(server_copy, client_copy, server_lines, client_items, truth)
+
+
+@contextmanager
+def open_client_set(path: Path, read: ItemReader) -> Iterator[tuple[Path, list[str]]]:
+    """A clean copy, and its distinct items."""
+    with scratch_file() as copy:
+        items = _distinct(path, read(path))
+        append(copy, as_lines(items))
+        yield path_of(copy), items
+
+
+@contextmanager
+def open_server_set(path: Path, read: ItemReader) -> Iterator[Path]:
+    """A clean copy, which may hold duplicates."""
+    with scratch_file() as copy:
+        for batch in read(path):
+            append(copy, as_lines(batch))
+        yield path_of(copy)
 
 
 def seed_of_files(paths: Sequence[Path], read_as: str) -> int:
@@ -67,5 +88,5 @@ def _distinct(path: Path, batches: Iterator[list[str]]) -> list[str]:
     return list(items)
 
 
-def _as_lines(items: list[str]) -> bytes:
+def as_lines(items: list[str]) -> bytes:
     return "\n".join([*items, ""]).encode()

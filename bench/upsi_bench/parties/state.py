@@ -7,7 +7,7 @@ precomputation. Its folder here then holds only a file that names the place.
 import re
 import secrets
 import stat
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,6 +16,9 @@ from upsi_bench.base.errors import BusyError, UsageError
 from upsi_bench.base.files import write_atomically
 from upsi_devices.pipe import HeldError, Message, RefusalError
 from upsi_devices.target import Target
+
+SERVER_ENTRIES = ("server", "clients", "second-server")
+CLIENT_ENTRIES = ("identity", "discovery")
 
 _PLACEHOLDER = "STATE/"
 _MAGIC = b"upsistat"
@@ -58,27 +61,14 @@ class State:
 
     def check(self) -> None:
         """Raises UsageError unless the folder is missing, empty or one of stored state."""
-        try:
-            entries = [path for path in self.folder.iterdir() if path.name != "lost+found"]
-            ours = [path for path in entries if _is_party_folder(path)]
-        except FileNotFoundError:
-            return
-        except OSError as error:
-            reason = "it is not a folder" if isinstance(error, NotADirectoryError) else error.strerror
-            raise UsageError(f"cannot keep state in {self.folder}: {reason}") from error
+        entries = _entries(self.folder)
+        ours = [path for path in entries if _is_party_folder(path)]
         needed = {self._own(role) for role in ("server", "client")}
-        if foreign := sorted(path for path in entries if path not in ours and (path in needed or not ours)):
-            raise UsageError(
-                f"cannot keep state in {self.folder}: it holds {foreign[0].name}, which upsi did not write; "
-                "choose a new or empty folder for --state"
-            )
+        _refuse([path for path in entries if path not in ours and (path in needed or not ours)])
 
     def create(self) -> None:
         """After `check`, which must come before the run writes its results, since they may share the folder."""
-        try:
-            self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise UsageError(f"cannot keep state in {self.folder}: {error.strerror}") from error
+        create_folder(self.folder)
 
     def anonymous(self, text: str) -> str:
         """For a record, which holds no path."""
@@ -90,6 +80,42 @@ class State:
 
     def _own(self, role: str) -> Path:
         return self.folder / ("server" if role == "server" else f"client-{self.client_name}")
+
+
+def create_folder(folder: Path) -> None:
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise UsageError(f"cannot keep state in {folder}: {error.strerror}") from error
+
+
+def check_service_folder(folder: Path, own_names: Collection[str]) -> None:
+    """As `State.check`, for `upsi serve` and `upsi discover`, which write entries with these names."""
+    entries = _entries(folder)
+    ours = [path for path in entries if path.name in own_names and (_is_state_file(path) or _is_private(path))]
+    _refuse([path for path in entries if path not in ours and (path.name in own_names or not ours)])
+
+
+def _entries(folder: Path) -> list[Path]:
+    try:
+        return [path for path in folder.iterdir() if path.name not in ("lost+found", ".unfinished")]
+    except FileNotFoundError:
+        return []
+    except OSError as error:
+        reason = "it is not a folder" if isinstance(error, NotADirectoryError) else error.strerror
+        raise UsageError(f"cannot keep state in {folder}: {reason}") from error
+
+
+def _refuse(foreign: list[Path]) -> None:
+    if foreign:
+        raise UsageError(
+            f"cannot keep state in {min(foreign).parent}: it holds {min(foreign).name}, which upsi did not write; "
+            "choose a new or empty folder for --state"
+        )
+
+
+def _is_private(path: Path) -> bool:
+    return path.is_dir() and stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
 
 
 def _place(target: Target) -> str:
@@ -109,7 +135,7 @@ def _is_party_folder(path: Path) -> bool:
     if _location(path):
         return True
     files = [file for file in path.iterdir() if file.name != ".unfinished"]
-    return any(map(_is_state_file, files)) if files else stat.S_IMODE(path.stat().st_mode) & 0o077 == 0
+    return any(map(_is_state_file, files)) if files else _is_private(path)
 
 
 def _is_state_file(path: Path) -> bool:
