@@ -13,7 +13,7 @@ KERNEL_GCC ?= trixie
 # Debian 13 has no Clang 16.
 FUZZ_CLANG ?= $(if $(shell grep -sE "CODENAME=(bookworm|jammy|noble)" /etc/os-release),16,19)
 FUZZ_SECONDS ?= 600
-FUZZ_TARGETS ?= messages state filters frames files
+FUZZ_TARGETS ?= messages state service filters frames files
 
 # Since Debian 13, the static libcrypto calls zlib and zstd.
 BUILD_PACKAGES = python g++ ccache cmake ninja-build pkg-config libssl-dev zlib1g-dev libzstd-dev libsodium-dev nlohmann-json3-dev

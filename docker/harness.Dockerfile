@@ -1,4 +1,4 @@
-# The whole harness with its sources and compilers, for artifact evaluators. From the root of the checkout:
+# The whole harness with its sources and compilers, for artifact evaluators and `upsi serve`. From the checkout:
 #   docker build -f docker/harness.Dockerfile -t upsi .
 ARG BASE=debian:12-slim
 FROM ${BASE}

@@ -3,7 +3,7 @@ find_package(nlohmann_json REQUIRED)
 add_library(upsi_fuzz OBJECT target.cc line.cc)
 target_link_libraries(upsi_fuzz PUBLIC upsi_dependencies)
 
-foreach(name IN ITEMS frames messages filters state)
+foreach(name IN ITEMS frames messages filters state service)
   add_executable(fuzz-${name} ${name}.cc $<TARGET_OBJECTS:upsi_fuzz>)
   target_link_libraries(fuzz-${name} PRIVATE upsi upsi_dependencies OpenSSL::SSL)
   target_link_options(fuzz-${name} PRIVATE -fsanitize=fuzzer LINKER:--wrap=recv,--wrap=send,--wrap=getrandom)

@@ -12,6 +12,7 @@ from pathlib import Path
 import atheris
 
 from upsi_bench.base.errors import UsageError
+from upsi_bench.inputs.client_names import read_client_names
 from upsi_bench.inputs.contacts import read_numbers
 from upsi_bench.inputs.items import read_items
 from upsi_bench.tables.plan import plan_sweep
@@ -47,6 +48,7 @@ READERS: list[tuple[Callable[[Path], object], list[bytes]]] = [
     (partial(numbers, "US"), [(BOOKS / name).read_bytes() for name in ("typed.txt", "google.csv", "phone.vcf")]),
     (partial(numbers, "DE"), [(BOOKS / name).read_bytes() for name in ("outlook-de.csv", "registered.txt")]),
     (partial(numbers, "GB"), [(BOOKS / "hard" / name).read_bytes() for name in ("legacy.csv", "nomark.vcf")]),
+    (read_client_names, [b"# two\r\n" + b"0f" * 16 + b"\n " + b"A1" * 16 + b" # the second server"]),
     (load_lab, [(CHECKOUT / "examples/lab.toml").read_bytes()]),
     (lambda path: plan_sweep(path, "smoke", None), [(CHECKOUT / "examples/sweep.toml").read_bytes()]),
 ]

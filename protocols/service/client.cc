@@ -47,14 +47,15 @@ std::shared_ptr<const Protocol> LoadedProtocol(const std::string& text) {
   throw RefusedError(Refusal::kUnsafeProtocol, "the server's protocol is refused: " + why);
 }
 
-std::shared_ptr<const Protocol> AcceptedProtocol(const ClientOptions& options, const Offer& offer) {
+// Without its constants, which take time to work out.
+Protocol AcceptedProtocol(const ClientOptions& options, const Offer& offer) {
   if (offer.numbers.is_second_server != 0) {
     throw UsageError("this is the second of two servers: begin with the first");
   }
   if (options.protocol && options.protocol != offer.protocol) {
     RefuseProtocol("it is not the expected one, but " + offer.protocol);
   }
-  const Protocol protocol(ChoiceFrom(offer.protocol));
+  Protocol protocol(ChoiceFrom(offer.protocol));
   if (const auto why = WhyUnsafe(protocol); why && !options.protocol) RefuseProtocol(*why);
   if (protocol.options().updates > 0 || protocol.Offers("client-key")) {
     RefuseProtocol("no long-running server runs it");
@@ -62,7 +63,7 @@ std::shared_ptr<const Protocol> AcceptedProtocol(const ClientOptions& options, c
   if (protocol.Offers("two-servers") && !options.second_server) {
     throw UsageError("the server's lookup needs a second server, and none is given");
   }
-  return LoadedProtocol(offer.protocol);
+  return protocol;
 }
 
 void CheckMemory(const ClientOptions& options, const Protocol& protocol, uint64_t server_size,
@@ -128,16 +129,17 @@ Discovery DiscoverWith(const ClientOptions& options,
   if (options.state) identity = std::make_unique<Identity>(*options.state);
   Call first(options.server, "the server");
   const Offer::Numbers& numbers = first.offer.numbers;
-  const std::shared_ptr<const Protocol> protocol = AcceptedProtocol(options, first.offer);
+  const Protocol offered = AcceptedProtocol(options, first.offer);
 
-  const std::vector<Block> items = items_for(*protocol);
+  const std::vector<Block> items = items_for(offered);
   std::vector<Block> distinct = items;
   std::sort(distinct.begin(), distinct.end());
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
   const Request request = {Purpose::kDiscover, distinct.size(), numbers.edition};
   if (request.items > PhaseOptions::kMostItems) throw UsageError("more than 2^24 items");
-  CheckMemory(options, *protocol, numbers.server_size, request.items);
+  CheckMemory(options, offered, numbers.server_size, request.items);
   first.conversation.Ask(first.offer, request, identity.get());
+  const std::shared_ptr<const Protocol> protocol = LoadedProtocol(first.offer.protocol);
 
   std::unique_ptr<Call> second;
   if (protocol->Offers("two-servers")) {

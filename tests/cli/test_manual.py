@@ -11,6 +11,7 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
@@ -18,6 +19,7 @@ import typer
 
 from support.command import Upsi
 from support.paths import CHECKOUT
+from support.service import serving
 from upsi_bench.cli.main import COMMANDS, _app_for
 
 PAGES = sorted([*CHECKOUT.glob("*.md"), *CHECKOUT.glob("docs/**/*.md")])
@@ -29,6 +31,7 @@ ONLY_PARSED = {
     r"^(?!inventory).*--lab |shard": "a lab or a cluster",
     r"--client adb|^devices": "a phone",
     r"--plugin (my-plugin|examples/cm20)": "a build of the party; test_plugins.py runs these",
+    r"--cert |example.org": "a certificate and a host; test_serve.py runs TLS",
     r"^accept": "a nightly history; the tests of `upsi nightly` run it",
 }
 
@@ -68,7 +71,7 @@ def exists(target, folder):
 def commands_of(page, program):
     """The arguments of each call of that program in the page's shell blocks."""
     lines = "\n".join(blocks_of(page, "sh")).replace("\\\n", " ").replace(" && ", "\n").splitlines()
-    calls = (shlex.split(re.sub(r"^(\w+=\S+ )*", "", line), comments=True) for line in lines)
+    calls = (shlex.split(re.sub(r"^(\w+=\S+ )*| &$", "", line), comments=True) for line in lines)
     return [words[1:] for words in calls if words and Path(words[0]).name == program]
 
 
@@ -150,14 +153,26 @@ def runnable(page):
     return [words for words in commands if not any(re.search(pattern, " ".join(words)) for pattern in ONLY_PARSED)]
 
 
+@pytest.fixture
+def servers():
+    with ExitStack() as stack:
+        yield stack
+
+
 @pytest.mark.parametrize("page", list(filter(runnable, GUIDES)), ids=name_of)
-def test_the_commands_run_in_their_order(page, tmp_path):
+def test_the_commands_run_in_their_order(page, tmp_path, servers):
     shutil.copytree(CHECKOUT / "examples", tmp_path / "examples")
     (tmp_path / "lab.toml").write_text(blocks_of(CHECKOUT / "docs/guides/lab.md", "toml")[0])
     (tmp_path / "registered.txt").write_text("+493023125001\n+493023125002\n")
     (tmp_path / "contacts.txt").write_text("+493023125002\n+493023125003\n")
     (tmp_path / "contacts.vcf").write_text("BEGIN:VCARD\nVERSION:3.0\nFN:A\nTEL:030 23125002\nEND:VCARD\n")
-    for arguments in runnable(page):
+    addresses = {}
+    for written in runnable(page):
+        arguments = [addresses.get(word, word) for word in written]
+        if arguments[0] == "serve":  # On a free port.
+            *command, _, address = arguments
+            addresses[address] = servers.enter_context(serving(Upsi(tmp_path), *command[1:])).address
+            continue
         # Commands that write a report take longer to import than to run.
         upsi = Upsi(tmp_path, in_process=arguments[0] != "run")
         if arguments[0] == "compare":  # Its exit code depends on the noise in two samples.

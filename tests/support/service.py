@@ -23,7 +23,10 @@ class Served:
     def reload(self):
         """Makes the server read its files again, and returns what it says."""
         self.process.send_signal(signal.SIGHUP)
-        return self.process.stderr.readline()
+        return self.next_change()
+
+    def next_change(self):
+        return next(line for line in self.process.stderr if not line.startswith("Caveat"))
 
 
 @contextmanager

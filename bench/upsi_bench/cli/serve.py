@@ -87,7 +87,7 @@ def serve(
         raise UsageError(f"{protocol} is an external party, which serves one client and ends")
     parts = {"filter": filter, "lookup": lookup, "ot": ot, "settings": parse_settings(settings)}
     case = Case(protocol=protocol, server_size=0, client_size=0).model_copy(update=parts)
-    catalogue.check(case)
+    caveats = list(catalogue.check(case).info.threat_model.caveats)
     job = job_of(case, qualify(case.settings, catalogue.native.parts_of(case)))
     job |= {"role": "serve", "host": address.numeric_host(), "port": address.port, "threads": threads}
     files = _Files(server_set, sets_options.reader(items, region, has_files=True), admit)
@@ -98,7 +98,9 @@ def serve(
             party.send(job | contents | {"state": str(state.absolute()), "service": service})
             ready = _next_answer(party)
         if "psi.query_limit=0 " not in ready["protocol"] and not admit:
-            _log("Without --admit, anyone can take a new name, and with it a new query limit.")
+            caveats.append("Without --admit, anyone can take a new name, and with it a new query limit.")
+        for caveat in caveats:
+            _log(f"Caveat: {caveat}")
         print(f"listening on {replace(address, port=ready['port'])}", flush=True)
         while True:
             with suppress(_HangupError):
