@@ -174,7 +174,7 @@ def test_the_commands_run_in_their_order(page, tmp_path, servers):
             addresses[address] = servers.enter_context(serving(Upsi(tmp_path), *command[1:])).address
             continue
         # Commands that write a report take longer to import than to run.
-        upsi = Upsi(tmp_path, in_process=arguments[0] != "run")
+        upsi = Upsi(tmp_path, in_process=arguments[0] not in ("run", "discover"))
         if arguments[0] == "compare":  # Its exit code depends on the noise in two samples.
             assert "gc-aes" in upsi(*arguments, code=None).stdout
             continue
