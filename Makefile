@@ -5,6 +5,8 @@ JOBS ?= $(shell nproc)
 # For `make virtual-farm`: makes or files of `upsi doctor --bundle`, and the party that they run, arm64 or native.
 PHONES ?= snapdragon,pixel
 PARTY ?= arm64
+# Where `make library`, `make library-arm64` and `make java` install.
+PREFIX ?= build/library$(if $(filter library-arm64,$@),-arm64)
 # Older ones also search the system's headers, which takes five times as long.
 CLANG_TIDY ?= clang-tidy-22
 # The compilers of `make test-compilers`: a version of Clang, and the Debian release whose GCC is taken.
@@ -17,7 +19,8 @@ FUZZ_TARGETS ?= messages state service filters frames files
 
 # Since Debian 13, the static libcrypto calls zlib and zstd.
 BUILD_PACKAGES = python g++ ccache cmake ninja-build pkg-config libssl-dev zlib1g-dev libzstd-dev libsodium-dev nlohmann-json3-dev
-TEST_PACKAGES = $(BUILD_PACKAGES) libgtest-dev libgmock-dev qemu-user git rsync
+JAVA_PACKAGES = default-jdk-headless
+TEST_PACKAGES = $(BUILD_PACKAGES) $(JAVA_PACKAGES) openssl libgtest-dev libgmock-dev qemu-user git rsync
 PHONE_PACKAGES = iproute2 qemu-user libbrotli1 libbsd0 libprotobuf32
 LAB_PACKAGES = $(PHONE_PACKAGES) munge slurmctld slurmd apt-utils mmdebstrap openssh-client user-mode-linux procps podman
 BOCHS_PACKAGES = bochs bochs-term bochsbios vgabios busybox-static cpio isolinux syslinux-common xorriso
@@ -27,6 +30,11 @@ COMPILER_PACKAGES = $(BUILD_PACKAGES) clang-$(KERNEL_CLANG) g++-aarch64-linux-gn
 LINT_PACKAGES = $(TEST_PACKAGES) clang-format $(CLANG_TIDY) g++-aarch64-linux-gnu
 
 CXX_FILES = $(shell find protocols netem bench examples fuzz tests -name '*.cc' -o -name '*.h')
+# The users of libupsi. CMake builds them in projects of their own.
+C_FILES = $(wildcard examples/library/*.c java/*.c)
+JAVA_FILES = $(shell find examples java tests -name '*.java')
+JNI_HEADERS = $(dir $(realpath $(shell command -v javac)))../include
+C_FLAGS = -std=c99 -Wall -Wextra -Iprotocols/library -isystem $(JNI_HEADERS) -isystem $(JNI_HEADERS)/linux
 # What differs on ARM64: the kernels on their NEON path, the CPU's detection and the field arithmetic.
 ARM64_FILES = $(wildcard protocols/*/*_kernel.cc) protocols/core/cpu.cc protocols/group/p256_base_table.cc
 ARM64_HEADERS = -isystem build/arm64/sysroot/usr/include
@@ -57,6 +65,7 @@ ANSIBLE_ENV = LC_ALL=C.UTF-8 PATH="$$PWD/build/ansible/bin:$$PATH" ANSIBLE_CONFI
 .PHONY: test-install arm64-packages fuzz fuzz-packages build-sanitize test-arm64 count-arm64 test-avx512 bochs-packages
 .PHONY: build-packages provision-packages test-packages phone-packages lab-packages lint-packages test-config
 .PHONY: speed results-page micro micro-packages micro-config nightly nightly-gate test-micro test-compilers compiler-packages
+.PHONY: library library-arm64 java java-packages
 # Ninja and clang-tidy run in parallel by themselves, and apt cannot.
 .NOTPARALLEL:
 
@@ -69,6 +78,20 @@ build: build-packages .venv/installed build/build.ninja
 # The client for phones, as build/arm64/upsi-party. A run that needs it builds it too.
 arm64:
 	JOBS=$(JOBS) scripts/build-arm64 --install build/arm64
+
+# The client for apps: libupsi, its header, and its files for CMake and pkg-config.
+library: build-packages build/build.ninja
+	cmake --build build --parallel $(JOBS) --target libupsi
+	cmake --install build --component library --prefix "$(PREFIX)"
+
+library-arm64: arm64
+	cmake --build build/arm64/cmake --parallel $(JOBS) --target libupsi
+	cmake --install build/arm64/cmake --component library --prefix "$(PREFIX)"
+
+java: java-packages library
+	cmake -S java -B build/java -G Ninja -DCMAKE_BUILD_TYPE=Release -Dupsi_DIR="$$(realpath "$(PREFIX)")/lib/cmake/upsi" --log-level=WARNING
+	cmake --build build/java
+	cmake --install build/java --prefix "$(PREFIX)"
 
 reproduce: build
 	.venv/bin/upsi reproduce $(TABLES) --scale "$(SCALE)"$(if $(LAB), --lab "$(LAB)")$(if $(OUT), --out "$(OUT)")
@@ -171,11 +194,14 @@ lint: lint-packages micro-packages .venv/installed-dev build/ansible/installed-l
 	@echo ansible-lint
 	@export $(ANSIBLE_ENV) && cd ansible && ansible-lint --project-dir . site.yml roles
 	@echo clang-format
-	@clang-format --dry-run --Werror $(CXX_FILES)
+	@clang-format --dry-run --Werror $(CXX_FILES) $(C_FILES) $(JAVA_FILES)
+	@echo javac
+	@javac --release 8 -Xlint:all,-options -Werror -d build/lint/java $(JAVA_FILES)
 	@echo clang-tidy
 	@cmake -S . -B build/lint -G Ninja -DUPSI_TESTS=ON -DUPSI_MICRO=ON -DUPSI_FUZZ=ON -DUPSI_LINT=ON --log-level=WARNING
 	@printf '%s\n' $(filter-out %_test.cc,$(filter %.cc,$(CXX_FILES))) | $(TIDY) -p build/lint
 	@printf '%s\n' $(filter %_test.cc,$(CXX_FILES)) | $(TIDY) -p build/lint $(TEST_CHECKS)
+	@printf '%s\n' $(C_FILES) | $(TIDY) -- $(C_FLAGS)
 	@echo clang-tidy for ARM64
 	@scripts/fetch-arm64-sysroot build/arm64/sysroot
 	@printf '%s\n' $(ARM64_FILES) | $(TIDY) -- $(ARM64_FLAGS)
@@ -197,6 +223,9 @@ provision-packages:
 
 test-packages:
 	@scripts/install-packages $(TEST_PACKAGES)
+
+java-packages:
+	@scripts/install-packages $(JAVA_PACKAGES)
 
 phone-packages:
 	@scripts/install-packages $(PHONE_PACKAGES)

@@ -9,10 +9,11 @@ macro(take_sources into pattern)
   list(FILTER ${into} INCLUDE REGEX ${pattern})
   list(FILTER sources EXCLUDE REGEX ${pattern})
 endmacro()
-take_sources(library_test_sources "^session/.*_test\\.cc$")
+take_sources(library_test_sources "^(session|library)/.*_test\\.cc$")
 take_sources(test_sources "_test\\.cc$|^testing/")
 take_sources(backend_sources "^backends/")
 take_sources(kernel_sources ${kernel_pattern})
+take_sources(library_sources "^library/")
 take_sources(party_sources "^party/")
 take_sources(benchmark_sources "^(serve|plugin|workload|load)/")
 
@@ -39,14 +40,9 @@ foreach(path IN LISTS code_paths)
   list(APPEND objects $<TARGET_OBJECTS:upsi_${path}>)
 endforeach()
 include(../cmake/backends.cmake)
+add_subdirectory(library)
 list(APPEND objects ${backend_objects})
-
-# libupsi.a: the parts and the session layer, with no main(), JSON or synthetic sets. A program must link all of the
-# archive, because the parts register themselves and nothing refers to them.
-add_library(libupsi STATIC ${objects})
-set_target_properties(libupsi PROPERTIES OUTPUT_NAME upsi LINKER_LANGUAGE CXX)
-target_link_libraries(libupsi INTERFACE ${backend_libraries} upsi_dependencies)
-target_link_options(libupsi INTERFACE LINKER:--whole-archive,$<TARGET_FILE:libupsi>,--no-whole-archive)
+set(objects_without_benchmark ${objects})
 
 # The target `upsi` adds what an app does not need: the server, plug-in support and workloads.
 add_library(upsi_benchmark_objects OBJECT ${benchmark_sources})
@@ -109,10 +105,11 @@ if(UPSI_TESTS)
     endforeach()
   endif()
 
-  # The session layer's tests link libupsi alone, which shows that the library is complete.
-  add_executable(upsi-library-tests ${library_test_sources})
+  # The tests of the session layer and of upsi.h link no benchmark code, as an app does not.
+  add_executable(upsi-library-tests ${objects_without_benchmark} $<TARGET_OBJECTS:upsi_library_objects>
+    ${library_test_sources})
   target_compile_options(upsi-library-tests PRIVATE -O0)
-  target_link_libraries(upsi-library-tests PRIVATE libupsi GTest::gmock_main)
+  target_link_libraries(upsi-library-tests PRIVATE ${backend_libraries} upsi_dependencies GTest::gmock_main)
   add_dependencies(upsi-tests upsi-library-tests)
   add_test(NAME Library COMMAND upsi-library-tests --gtest_brief=1)
   set_tests_properties(Library PROPERTIES TIMEOUT 1800)
