@@ -1,5 +1,6 @@
 // Two-server PIR by point functions under the batch code of pir/batch_code.h. All of a client's
-// reads cost each server one pass over the table, and neither side keeps anything for the other.
+// reads cost each server one pass over the table, which it shares with the other clients that are
+// waiting. Neither side keeps anything for the other.
 //
 //   client → each server   a fresh seed for the code and the trees, and a key for every bin
 //   each server → client   for every bin, the XOR of the records that its key selects
@@ -7,42 +8,16 @@
 // A record is a run of buckets, as long as suits the scan. A bin that the client does not need gets
 // a key for its first row.
 
-#include <mutex>
-
 #include "core/parallel.h"
 #include "lookup/two_servers.h"
 #include "pir/batch_scan.h"
+#include "pir/batch_table.h"
 #include "pir/point_function.h"
 
 namespace upsi {
 namespace {
 
-struct Tuning {
-  uint64_t record_bytes;
-  uint64_t bins;  // 0 for as many as the bound wants.
-};
-
-struct BinLayout {
-  BinLayout(Tuning tuning, uint64_t buckets, size_t bucket_bytes, uint64_t reads)
-      : buckets_each(std::max<uint64_t>(1, tuning.record_bytes / bucket_bytes)),
-        record_bytes(buckets_each * bucket_bytes) {
-    if (buckets > UINT32_MAX) throw UsageError("PIR takes a table of less than 2^32 buckets");
-    // Shorter rows would slow the scan. With three rows or fewer, any reads can be placed.
-    constexpr uint64_t kFewestBins = 16, kMostRows = uint64_t{1} << 30;
-    const uint64_t records = DivideRoundingUp(buckets, buckets_each);
-    bins = tuning.bins > 0 ? tuning.bins : std::max(kFewestBins, BatchCode::BinsFor(reads));
-    bins =
-        std::clamp(bins, DivideRoundingUp(records, kMostRows), DivideRoundingUp(records, kGroups));
-    rows = DivideRoundingUp(records, bins);
-  }
-
-  uint64_t all_bins() const { return kGroups * bins; }
-
-  uint64_t buckets_each;
-  uint64_t record_bytes;
-  uint64_t bins;  // In each group.
-  uint64_t rows;
-};
+using Tuning = BinLayout::Tuning;
 
 class BatchDpfReader final : public TableReader {
  public:
@@ -106,25 +81,21 @@ class BatchDpfReader final : public TableReader {
   std::optional<std::vector<uint64_t>> offsets_;  // In the answers, of each bucket that was asked.
 };
 
-constexpr size_t kRowsEachWord = 64;
+class BatchDpfServer final : public TableServer {
+ public:
+  explicit BatchDpfServer(Tuning tuning) : tuning_(tuning) {}
 
-// The keys' bits: for each 64 rows, a word for every bin.
-Buffer<uint64_t> Choices(const BinLayout& layout, const Tree& tree, ByteView keys, size_t threads) {
-  const PointFunction function(layout.rows);
-  const size_t words = DivideRoundingUp(layout.rows, kRowsEachWord), bytes = function.key_bytes();
-  Buffer<uint64_t> choices(words * layout.all_bins());
-  ParallelFor(threads, layout.all_bins(), [&](size_t begin, size_t end) {
-    std::vector<Block> outputs(function.output_blocks());
-    for (size_t bin = begin; bin < end; ++bin) {
-      function.Evaluate(tree, keys.subspan(bin * bytes, bytes), outputs);
-      for (size_t w = 0; w < words; ++w) {
-        choices[w * layout.all_bins() + bin] =
-            w % 2 == 0 ? outputs[w / 2].low : outputs[w / 2].high;
-      }
-    }
-  });
-  return choices;
-}
+  void AnswerAll(const Records& table, uint64_t reads, ByteView queries, std::span<uint8_t> answers,
+                 Meter& meter, size_t threads, const AnswersReady& /*ready*/) const override {
+    const BinLayout layout(tuning_, table.size(), table.record_bytes, reads);
+    meter.facts.emplace(kQueriesInPass,
+                        scanner_.Answer(table.bytes, layout, queries, answers, threads));
+  }
+
+ private:
+  Tuning tuning_;
+  BatchScanner scanner_;
+};
 
 class BatchDpf final : public TwoServerLookup {
  public:
@@ -159,37 +130,8 @@ class BatchDpf final : public TwoServerLookup {
     return std::make_unique<BatchDpfReader>(tuning_, shape);
   }
 
-  void AnswerAll(const Records& table, uint64_t reads, ByteView queries, std::span<uint8_t> answers,
-                 size_t threads) const override {
-    const BinLayout layout(tuning_, table.size(), table.record_bytes, reads);
-    const Block seed = ToBlock(queries.first(sizeof(Block)), "a seed");
-    const BatchCode code(layout.bins, layout.rows, seed);
-    const Tree tree(Tree::KeyFrom({&seed, 1}));
-    const Buffer<uint64_t> choices = Choices(layout, tree, queries.subspan(sizeof(Block)), threads);
-    const size_t row_bytes = layout.bins * layout.record_bytes;
-    const size_t steps = DivideRoundingUp(layout.record_bytes, kScanStep);
-    std::mutex adding;
-    ParallelFor(threads, layout.rows, [&](size_t begin, size_t end) {
-      Buffer<Block> sums(layout.all_bins() * steps * kLanes);
-      Bytes padded;
-      for (size_t row = begin; row < end; ++row) {
-        ByteView records = table.bytes.subspan(row * row_bytes);
-        if (records.size() < row_bytes + kScanStep) {
-          padded.assign(records.begin(), records.end());
-          padded.resize(row_bytes + kScanStep);
-          records = padded;
-        }
-        UPSI_KERNEL(AddRow)
-        ({records.data(), layout.record_bytes, layout.bins, code.MapsOf(row),
-          &choices[row / kRowsEachWord * layout.all_bins()], row % kRowsEachWord, sums.data(),
-          steps});
-      }
-      const std::scoped_lock lock(adding);
-      for (size_t bin = 0; bin < layout.all_bins(); ++bin) {
-        XorRecord(&answers[bin * layout.record_bytes], &AsBytes(sums)[bin * steps * kScanStep],
-                  layout.record_bytes);
-      }
-    });
+  std::unique_ptr<TableServer> NewTableServer() const override {
+    return std::make_unique<BatchDpfServer>(tuning_);
   }
 
  private:

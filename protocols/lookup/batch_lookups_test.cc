@@ -22,7 +22,7 @@ class LookupFixture {
       : part_(test::MakePart<Lookup>(name, std::move(settings))), shape_(shape) {
     bytes_.resize(shape.buckets * shape.bucket_bytes);
     for (uint8_t& byte : bytes_) byte = static_cast<uint8_t>(random_.Between(0, 255));
-    pir().SendHints(session_, table());
+    server_->SendHints(session_, table());
     channel_.Flush();
     channel_ = tape_.Open();
     reader_ = pir().NewTableReader(session_, shape);
@@ -40,12 +40,16 @@ class LookupFixture {
     return queries;
   }
 
+  void Answer(uint64_t reads, ByteView queries, Bytes& answers, size_t threads) {
+    server_->AnswerAll(table(), reads, queries, answers, meter_, threads, {});
+  }
+
   void ExpectToRead(const std::vector<uint32_t>& buckets) {
     const Both<Bytes> queries = Ask(buckets);
     Both<Bytes> answers;
     answers.fill(Bytes(Sizes(buckets).answer));
     for (const size_t server : {0, 1}) {
-      pir().AnswerAll(table(), buckets.size(), queries[server], answers[server], 1 + server);
+      Answer(buckets.size(), queries[server], answers[server], 1 + server);
     }
     Bytes expected;
     for (const uint32_t bucket : buckets) {
@@ -60,6 +64,7 @@ class LookupFixture {
   }
 
   std::unique_ptr<Lookup> part_;
+  std::unique_ptr<TableServer> server_ = pir().NewTableServer();
   BucketShape shape_;
   test::Random random_{1};
   Bytes bytes_;
@@ -184,8 +189,7 @@ TEST(SinglePass, HintsOutlastManyBatchesWithRepeats) {
     desk.ExpectToRead(buckets);
   }
   Bytes answers(5 * 12);
-  EXPECT_ERROR(desk.pir().AnswerAll(desk.table(), 1, Bytes(5 * 4, 1), answers, 1), ProtocolError,
-               "beyond the end");
+  EXPECT_ERROR(desk.Answer(1, Bytes(5 * 4, 1), answers, 1), ProtocolError, "beyond the end");
 }
 
 // A read that repeats is the hard case: without the exchanges the second server would see the same

@@ -48,7 +48,11 @@ class StorableHints {
   virtual void SaveHints(Channel& file) const = 0;
 };
 
-// The server's side of a scheme, for one table and all clients.
+// The fact that says how many clients' queries one pass over the table answered.
+inline constexpr const char* kQueriesInPass = "queries_in_pass";
+
+// The server's side of a scheme, for one table and all clients. The threads of many clients may
+// call its const functions at once, but not during Preprocess.
 class TableServer {
  public:
   virtual ~TableServer() = default;
@@ -60,10 +64,10 @@ class TableServer {
 
   virtual void SendHints(const Session& /*session*/, const Records& /*table*/) const {}
 
-  // `answers` begins as zeros, and is aligned for any type. Calling `ready` is optional. Throws
-  // ProtocolError on a malformed query.
+  // `answers` begins as zeros, and is aligned for any type. Calling `ready` is optional, and only
+  // the calling thread may. Throws ProtocolError on a malformed query.
   virtual void AnswerAll(const Records& table, uint64_t reads, ByteView queries,
-                         std::span<uint8_t> answers, size_t threads,
+                         std::span<uint8_t> answers, Meter& meter, size_t threads,
                          const AnswersReady& ready) const = 0;
 };
 

@@ -109,8 +109,8 @@ void AnswerClient(const BucketLookup& lookup, const TableServer& server, const S
   session.channel.Send(version);
   size_t sent = 0;
   std::optional<ScopedTimer> timer(std::in_place, session.meter, "answer");
-  server.AnswerAll(table, choices * request.values, queries, answers, session.threads,
-                   [&](size_t ready) {
+  server.AnswerAll(table, choices * request.values, queries, answers, session.meter,
+                   session.threads, [&](size_t ready) {
                      const size_t whole_pieces = ready - ready % kPieceBytes;
                      timer.reset();
                      SendInPieces(session.channel, answers.Slice(sent, whole_pieces - sent));

@@ -174,31 +174,35 @@ TEST_P(WithOneServer, MalformedMessagesAreRefused) {
               HasSubstr("a residue is out of range"));
 }
 
+// A report of rlwe's may be skipped, if the pass has moved on before the client's thread wakes.
 TEST_P(WithOneServer, MostAnswersAreFinalBeforeTheScanEnds) {
   const Protocol protocol({.oprf = "naive-hash", .lookup = GetParam()});
   const auto& lookup = dynamic_cast<const BucketLookup&>(protocol.lookup());
-  const std::vector<Block> blocks = test::Random(1).Blocks(100);
-  const Records table = {AsBytes(blocks), 100};
+  const std::vector<Block> blocks = test::Random(1).Blocks(400);
+  const Records table = {AsBytes(blocks), 400};
   const auto server = lookup.NewTableServer();
   Meter meter;
   server->Preprocess(table, {}, meter, 1);
   const BucketLookup::Sizes sizes = lookup.MessageSizes(table.size(), table.record_bytes, 1);
-  Bytes answers(sizes.answer);
-  std::vector<Bytes> starts;
-  server->AnswerAll(table, 1, Bytes(sizes.query, 7), answers, 1, [&](size_t bytes) {
-    starts.emplace_back(answers.begin(), answers.begin() + bytes);
-  });
-  ASSERT_GE(starts.size(), 4);
-  EXPECT_GT(starts.back().size(), answers.size() * 3 / 4);
-  for (const Bytes& start : starts)
-    EXPECT_TRUE(std::equal(start.begin(), start.end(), answers.begin()));
+  bool has_flowed = false;
+  for (int attempt = 0; attempt < 100 && !has_flowed; ++attempt) {
+    Bytes answers(sizes.answer);
+    std::vector<Bytes> starts;
+    server->AnswerAll(table, 1, Bytes(sizes.query, 7), answers, meter, 1, [&](size_t bytes) {
+      starts.emplace_back(answers.begin(), answers.begin() + bytes);
+    });
+    for (const Bytes& start : starts)
+      EXPECT_TRUE(std::equal(start.begin(), start.end(), answers.begin()));
+    has_flowed = starts.size() >= 4 && starts.back().size() > answers.size() * 3 / 4;
+  }
+  EXPECT_TRUE(has_flowed);
 }
 
 TEST(Pir, AServerThatScansForLongerThanTheTimeoutIsNotStalled) {
   constexpr size_t kPieces = 8;
   struct SlowServer final : TableServer {
     void AnswerAll(const Records& /*table*/, uint64_t /*reads*/, ByteView /*queries*/,
-                   std::span<uint8_t> answers, size_t /*threads*/,
+                   std::span<uint8_t> answers, Meter& /*meter*/, size_t /*threads*/,
                    const AnswersReady& ready) const override {
       for (size_t piece = 1; piece <= kPieces; ++piece) {
         usleep(250'000);

@@ -40,9 +40,9 @@ class PartitionReader {
 };
 
 // A scheme implements the pure functions below, and gets the rest of Lookup.
-class PartitionedLookup : public TwoServerLookup {
+class PartitionedLookup : public StatelessLookup {
  public:
-  using TwoServerLookup::TwoServerLookup;
+  using StatelessLookup::StatelessLookup;
 
   // With hints, the partitions must not depend on the number of reads.
   virtual Partitions Split(uint64_t records, uint64_t reads) const = 0;

@@ -49,10 +49,11 @@ class RlweServer final : public TableServer {
   }
 
   void AnswerAll(const Records& /*table*/, uint64_t /*reads*/, ByteView queries,
-                 std::span<uint8_t> answers, size_t threads,
+                 std::span<uint8_t> answers, Meter& meter, size_t threads,
                  const AnswersReady& ready) const override {
     if (!table_) throw UsageError("the lookup rlwe cannot answer before its preprocessing");
-    table_->Answer(queries, answers, threads, ready);
+    if (queries.empty()) return;
+    meter.facts.emplace(kQueriesInPass, table_->Answer(queries, answers, threads, ready));
   }
 
  private:

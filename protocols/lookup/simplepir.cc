@@ -84,7 +84,7 @@ class SimplePirServer final : public TableServer {
 
   // A partition's answers go row by row, with a word for each query.
   void AnswerAll(const Records& /*table*/, uint64_t /*reads*/, ByteView queries,
-                 std::span<uint8_t> answers, size_t threads,
+                 std::span<uint8_t> answers, Meter& /*meter*/, size_t threads,
                  const AnswersReady& ready) const override {
     // So that the answers flow steadily, even from one large partition.
     constexpr uint64_t kProductsEachRound = uint64_t{1} << 32;

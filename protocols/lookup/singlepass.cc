@@ -149,10 +149,10 @@ class SinglePassReader final : public TableReader {
   std::vector<Place> partners_;                    // The r_i of each read.
 };
 
-class SinglePass final : public TwoServerLookup {
+class SinglePass final : public StatelessLookup {
  public:
   explicit SinglePass(const Settings& settings)
-      : TwoServerLookup(settings), rows_(settings.Integer("set_size")) {}
+      : StatelessLookup(settings), rows_(settings.Integer("set_size")) {}
 
   Sizes MessageSizes(uint64_t buckets, size_t bucket_bytes, uint64_t reads) const override {
     const uint64_t places = reads * Grid(rows_, buckets, bucket_bytes).rows;

@@ -5,25 +5,28 @@ namespace {
 
 class StatelessTableServer final : public TableServer {
  public:
-  explicit StatelessTableServer(const TwoServerLookup& lookup) : lookup_(lookup) {}
+  explicit StatelessTableServer(const StatelessLookup& lookup) : lookup_(lookup) {}
 
   void SendHints(const Session& session, const Records& table) const override {
     lookup_.SendHints(session, table);
   }
 
   void AnswerAll(const Records& table, uint64_t reads, ByteView queries, std::span<uint8_t> answers,
-                 size_t threads, const AnswersReady& /*ready*/) const override {
+                 Meter& /*meter*/, size_t threads, const AnswersReady& /*ready*/) const override {
     lookup_.AnswerAll(table, reads, queries, answers, threads);
   }
 
  private:
-  const TwoServerLookup& lookup_;
+  const StatelessLookup& lookup_;
 };
 
 class MirrorServer final : public SecondLookupServer {
  public:
   MirrorServer(const TwoServerLookup& lookup, const FilterScheme& scheme, uint64_t largest_set)
-      : lookup_(lookup), server_(lookup), scheme_(scheme), largest_set_(largest_set) {}
+      : lookup_(lookup),
+        server_(lookup.NewTableServer()),
+        scheme_(scheme),
+        largest_set_(largest_set) {}
 
   void Follow(Channel& first_server) override {
     first_server.Send(header_.state.version);
@@ -47,13 +50,13 @@ class MirrorServer final : public SecondLookupServer {
     if (!table_ || header_.state.version == kNoVersion) {
       throw UsageError("the second server has no filter");
     }
-    AnswerClient(lookup_, server_, session, header_.state.version,
+    AnswerClient(lookup_, *server_, session, header_.state.version,
                  {table_->bytes(), header_.shape.bucket_bytes}, header_.shape.choices);
   }
 
  private:
   const TwoServerLookup& lookup_;
-  StatelessTableServer server_;
+  std::unique_ptr<TableServer> server_;
   const FilterScheme& scheme_;
   uint64_t largest_set_;
   FilterHeader header_;
@@ -62,7 +65,7 @@ class MirrorServer final : public SecondLookupServer {
 
 }  // namespace
 
-std::unique_ptr<TableServer> TwoServerLookup::NewTableServer() const {
+std::unique_ptr<TableServer> StatelessLookup::NewTableServer() const {
   return std::make_unique<StatelessTableServer>(*this);
 }
 

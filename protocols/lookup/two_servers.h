@@ -6,19 +6,12 @@
 
 namespace upsi {
 
-// Both servers answer from the table alone, so a scheme implements SendHints and AnswerAll here in
-// place of a TableServer.
+// The second server has a TableServer too, but does not preprocess.
 class TwoServerLookup : public BucketLookup, public MirroredLookup {
  public:
   explicit TwoServerLookup(const Settings& settings) : mirroring_(settings) {}
 
-  // As in TableServer.
-  virtual void SendHints(const Session& /*session*/, const Records& /*table*/) const {}
-  virtual void AnswerAll(const Records& table, uint64_t reads, ByteView queries,
-                         std::span<uint8_t> answers, size_t threads) const = 0;
-
   size_t servers() const final { return 2; }
-  std::unique_ptr<TableServer> NewTableServer() const final;
   void Mirror(const VersionedFilter& filter, Channel& second_server) const final;
   std::unique_ptr<SecondLookupServer> NewSecondServer(const FilterScheme& scheme,
                                                       uint64_t largest_set) const final;
@@ -28,6 +21,20 @@ class TwoServerLookup : public BucketLookup, public MirroredLookup {
 
  private:
   Mirroring mirroring_;
+};
+
+// For a scheme whose servers answer each client from the table alone. It implements SendHints and
+// AnswerAll here, in place of a TableServer.
+class StatelessLookup : public TwoServerLookup {
+ public:
+  using TwoServerLookup::TwoServerLookup;
+
+  // As in TableServer.
+  virtual void SendHints(const Session& /*session*/, const Records& /*table*/) const {}
+  virtual void AnswerAll(const Records& table, uint64_t reads, ByteView queries,
+                         std::span<uint8_t> answers, size_t threads) const = 0;
+
+  std::unique_ptr<TableServer> NewTableServer() const final;
 };
 
 inline constexpr const char* kNoCollusion =

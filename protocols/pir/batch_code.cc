@@ -72,7 +72,6 @@ uint64_t BatchCode::BinsFor(uint64_t reads) {
 // A stride of 1 lets the scan run through its sums in order. But three rows with equal shifts then
 // collide in every column, and of a table with few rows a client may well read all three.
 RowMaps BatchCode::MapsOf(uint64_t row) const {
-  constexpr uint64_t kFewRows = 128;
   const auto scaled = [this](uint64_t word) {
     return static_cast<uint32_t>(Uint128{word} * bins_ >> 64);
   };
@@ -80,7 +79,7 @@ RowMaps BatchCode::MapsOf(uint64_t row) const {
   AesCounter(key_, kGroups * row, random);
   RowMaps maps;
   for (size_t g = 0; g < kGroups; ++g) {
-    uint32_t stride = rows_ < kFewRows ? scaled(random[g].high) : 1;
+    uint32_t stride = has_unit_strides() ? 1 : scaled(random[g].high);
     while (std::gcd<uint64_t, uint64_t>(stride, bins_) != 1) ++stride;
     maps[g] = {stride, scaled(random[g].low)};
   }

@@ -40,12 +40,15 @@ class BatchCode {
       : bins_(bins), rows_(rows), key_(ExpandAesKey(seed)) {}
 
   RowMaps MapsOf(uint64_t row) const;
+  bool has_unit_strides() const { return rows_ >= kFewRows; }
 
   // For each of the distinct records its bin, counted across the groups; nothing if there is no
   // such placement.
   std::optional<std::vector<uint32_t>> Place(std::span<const uint32_t> records) const;
 
  private:
+  static constexpr uint64_t kFewRows = 128;
+
   uint64_t bins_;
   uint64_t rows_;
   AesKey key_;

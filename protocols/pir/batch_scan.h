@@ -1,4 +1,4 @@
-// The inner loop of batch_dpf.cc: one row of the table goes into the sums of its bins.
+// The inner loops of batch_table.cc: rows of the table go into the sums of their bins.
 #pragma once
 
 #include "pir/batch_code.h"
@@ -19,6 +19,23 @@ struct RowScan {
   size_t steps;
 };
 
-UPSI_DECLARE_KERNELS(void AddRow(const RowScan& row);)
+// At 1,024 contacts, that many rows and one lookup's sums fit a second cache of 1 MiB.
+inline constexpr size_t kBandRows = 4;
+
+// As RowScan, for consecutive rows with strides of 1 and records of one step. The first row has
+// `bit`, and the others the bits above it.
+struct BandScan {
+  const uint8_t* records;
+  size_t record_bytes;
+  size_t bins;
+  std::array<RowMaps, kBandRows> maps;
+  const uint64_t* choices;
+  size_t bit;
+  Block* sums;
+};
+
+// AddRow reads the table in order, which suits rows that come from memory. AddBand reads only the
+// chosen records and writes each sum once, which suits rows that are in the cache.
+UPSI_DECLARE_KERNELS(void AddRow(const RowScan& row); void AddBand(const BandScan& band);)
 
 }  // namespace upsi

@@ -31,4 +31,39 @@ void AddRow(const RowScan& scan) {
   }
 }
 
+void AddBand(const BandScan& scan) {
+  // Read in place of a record that is not chosen, since a branch would be mispredicted.
+  alignas(64) static constexpr uint8_t kZeros[kScanStep] = {};
+  const BandScan band = scan;
+  const uint8_t* zeros = kZeros;
+  asm("" : "+r"(zeros));  // Or the compiler would branch around reading them.
+  for (size_t g = 0; g < kGroups; ++g) {
+    size_t column[kBandRows];
+    for (size_t r = 0; r < kBandRows; ++r) {
+      column[r] = (band.bins - band.maps[r][g].shift) % band.bins;
+    }
+    for (size_t bin = g * band.bins, end = bin + band.bins; bin < end;) {
+      // Up to where one of the rows wraps around.
+      size_t run = end - bin;
+      const uint8_t* records[kBandRows];
+      UPSI_UNROLL for (size_t r = 0; r < kBandRows; ++r) {
+        run = std::min(run, band.bins - column[r]);
+        records[r] = band.records + (r * band.bins + column[r]) * band.record_bytes;
+      }
+      for (const size_t stop = bin + run; bin < stop; ++bin) {
+        const uint64_t chosen = band.choices[bin] >> band.bit;
+        Wide sum = Load(band.sums + bin * kLanes);
+        UPSI_UNROLL for (size_t r = 0; r < kBandRows; ++r) {
+          const uint8_t* record = (chosen >> r & 1) != 0 ? records[r] : zeros;
+          asm("" : "+r"(record));
+          sum ^= Load(reinterpret_cast<const Block*>(record));
+          records[r] += band.record_bytes;
+        }
+        Store(sum, band.sums + bin * kLanes);
+      }
+      for (size_t& own : column) own = own + run == band.bins ? 0 : own + run;
+    }
+  }
+}
+
 UPSI_KERNEL_END

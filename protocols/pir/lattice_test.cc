@@ -110,6 +110,24 @@ TEST(Rlwe, ExpandedAndCompactTablesGiveOneAnswerOnEveryCodePath) {
   }
 }
 
+// The kernel takes up to four queries at once, and the rest one by one.
+TEST(Rlwe, QueriesInOnePassGetTheAnswersOfLoneOnesOnEveryCodePath) {
+  constexpr size_t kQueries = 5;
+  RlweRun run(17, kSideBySide);
+  ASSERT_EQ(run.table.layout().strips(), 1);
+  Bytes messages, expected;
+  for (size_t query = 0; query < kQueries; ++query) {
+    run.Ask({});
+    messages.insert(messages.end(), run.message.begin(), run.message.end());
+    expected.insert(expected.end(), run.answer.begin(), run.answer.end());
+  }
+  test::OnEveryCodePath([&] {
+    Bytes answers(expected.size());
+    run.table.Answer(messages, answers, 1, [](size_t /*bytes*/) {});
+    EXPECT_TRUE(answers == expected);
+  });
+}
+
 // The bound takes every coefficient of the table, and every rounding error, at its largest. Uniform
 // ones have a third of that square, and the encoding's rounding has the variance 1/6 and not 1/4.
 TEST(Rlwe, NoiseIsAsTheFormulaSays) {

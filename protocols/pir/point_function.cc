@@ -106,10 +106,14 @@ PointFunction::PointFunction(uint64_t rows)
     : depth_(std::bit_width(DivideRoundingUp(rows, kBlockBits) - 1)),
       top_depth_(depth_ - std::min(depth_, kChunkDepth)) {}
 
+uint64_t PointFunction::PathTo(uint64_t leaf) const {
+  const uint64_t chunk_leaves = uint64_t{1} << (depth_ - top_depth_);
+  return leaf / chunk_leaves | leaf % chunk_leaves << top_depth_;
+}
+
 void PointFunction::MakeKeys(const Tree& tree, uint64_t row, SystemGenerator& random,
                              const std::array<std::span<uint8_t>, 2>& keys) const {
-  const uint64_t leaf = row / kBlockBits, chunk_leaves = uint64_t{1} << (depth_ - top_depth_);
-  const uint64_t path = leaf / chunk_leaves | leaf % chunk_leaves << top_depth_;
+  const uint64_t path = PathTo(row / kBlockBits);
   const std::array roots = {SeedOf(random.NextBlock()), SeedOf(random.NextBlock()) ^ Block{1, 0}};
   std::array<Block, 2> nodes = roots;
   Key key;
@@ -136,18 +140,32 @@ void PointFunction::MakeKeys(const Tree& tree, uint64_t row, SystemGenerator& ra
   }
 }
 
-void PointFunction::Evaluate(const Tree& tree, ByteView key, std::span<Block> outputs) const {
-  const size_t chunks = size_t{1} << top_depth_, leaves = outputs.size() / chunks;
-  const Key parsed = Key::Parse(key);
-  std::vector<Block> tops(chunks, parsed.blocks[0]);
-  Bytes controls(std::max(chunks, leaves));
-  Expand(tree, parsed, 0, tops, controls);
-  for (size_t chunk = 0; chunk < chunks; ++chunk) {
-    const std::span<Block> some = outputs.subspan(chunk * leaves, leaves);
-    some[0] = tops[chunk];
-    Expand(tree, parsed, top_depth_, some, controls);
-    ToOutputs(tree, parsed.blocks[1 + depth_], some, controls);
+PointFunction::Keys::Keys(const PointFunction& function, const Tree& tree, ByteView keys)
+    : function_(function),
+      tree_(tree),
+      size_(keys.size() / function.key_bytes()),
+      blocks_((2 * function.depth_ + 2) * size_) {
+  const size_t bytes = function.key_bytes(), depth = function.depth_;
+  for (size_t i = 0; i < size_; ++i) {
+    const Key key = Key::Parse(keys.subspan(i * bytes, bytes));
+    blocks_[i] = key.blocks[0];
+    for (size_t n = 0; n < 2 * depth; ++n) {
+      blocks_[(1 + n) * size_ + i] = key.Correction(n / 2, n % 2);
+    }
+    blocks_[(1 + 2 * depth) * size_ + i] = key.blocks[1 + depth];
   }
+}
+
+void PointFunction::Keys::Evaluate(uint64_t leaf, std::span<Block> outputs) const {
+  // Beyond the path's last bit the turn is 0, and the outputs are a leaf's left child.
+  const uint64_t path = function_.PathTo(leaf);
+  std::array<TreeStep, kMostDepth + 1> steps = {};
+  for (size_t level = 0; level <= function_.depth_; ++level) {
+    const uint64_t turn = path >> level & 1;
+    steps[level] = {turn, &blocks_[(1 + 2 * level + turn) * size_]};
+  }
+  std::copy_n(blocks_.begin(), size_, outputs.begin());
+  tree_.Descend(std::span(steps).first(function_.depth_ + 1), outputs);
 }
 
 void PointFunction::Scan(const Tree& tree, const Records& records, ByteView keys,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include <array>
+#include <vector>
 
 #include "core/random.h"
 #include "pir/records.h"
@@ -15,16 +16,14 @@ namespace upsi {
 
 class PointFunction {
  public:
+  class Keys;
+
   explicit PointFunction(uint64_t rows);
 
   size_t key_bytes() const { return (depth_ + 2) * sizeof(Block) + sizeof(uint32_t); }
 
   void MakeKeys(const Tree& tree, uint64_t row, SystemGenerator& random,
                 const std::array<std::span<uint8_t>, 2>& keys) const;
-
-  // A key's bits for all records, 128 to a block. `outputs` has output_blocks().
-  size_t output_blocks() const { return size_t{1} << depth_; }
-  void Evaluate(const Tree& tree, ByteView key, std::span<Block> outputs) const;
 
   // For each key, XORs the records that it selects onto its answer. One pass serves 128 keys.
   void Scan(const Tree& tree, const Records& records, ByteView keys,
@@ -34,9 +33,32 @@ class PointFunction {
   void ScanOnce(const Tree& tree, const Records& records, ByteView keys,
                 std::span<uint8_t> answers) const;
 
+  // Bit l is the turn at level l.
+  uint64_t PathTo(uint64_t leaf) const;
+
   // The top of the tree chooses a chunk of records, and the rest a leaf in it.
   size_t depth_;
   size_t top_depth_;
+};
+
+// Keys of one function, arranged so that all of them are evaluated side by side, 128 records at a
+// time. That takes more AES than expanding each tree, and no memory for the other records' bits.
+class PointFunction::Keys {
+ public:
+  Keys(const PointFunction& function, const Tree& tree, ByteView keys);
+
+  size_t size() const { return size_; }
+
+  // Each key's bits for the records from 128·`leaf` on. `outputs` has size() blocks.
+  void Evaluate(uint64_t leaf, std::span<Block> outputs) const;
+
+ private:
+  PointFunction function_;
+  Tree tree_;
+  size_t size_;
+  // Runs of size() blocks: the roots, each level's corrections for the left and for the right, and
+  // the corrections of the outputs.
+  std::vector<Block> blocks_;
 };
 
 }  // namespace upsi

@@ -19,19 +19,25 @@ struct Sums {
   uint64_t entries[kPrimes.size()][kDegree][kSideBySide];
 };
 
+// A query's b_i, as tiles with one row in each lane, and where its sums go.
+struct QueryScan {
+  const Residues* tiles;
+  Sums* sums;
+};
+
 }  // namespace upsi::rlwe
 
 namespace upsi {
 
 // CentreResidues takes coefficients modulo t, as numbers from −t/2 to t/2, to residues modulo
-// `prime`. PackRow needs the rows in rising order. AddProducts takes up to four PackedRows, and the
-// b_i of their tile with one row in each lane.
+// `prime`. PackRow needs the rows in rising order. AddProducts takes the PackedRows of a tile, up
+// to four, and that tile's number.
 UPSI_DECLARE_KERNELS(void CentreResidues(const Polynomials& plain, uint32_t prime,
                                          Polynomials& residues);
                      void PackRow(const Polynomials& values, size_t prime, size_t row,
                                   rlwe::PackedRows& packed);
-                     void AddProducts(std::span<const rlwe::PackedRows> tile,
-                                      const rlwe::Residues& query, rlwe::Sums& sums);
+                     void AddProducts(std::span<const rlwe::PackedRows> rows, size_t tile,
+                                      std::span<const rlwe::QueryScan> queries);
                      void ReduceSums(const rlwe::Sums& sums, rlwe::Residues& reduced);)
 
 }  // namespace upsi

@@ -51,14 +51,18 @@ Table::Table(const Records& buckets, const Layout& layout, uint64_t budget, size
       code_(kBinsEach, layout_.rows),
       expanded_strips_(ExpandedStrips(layout_, budget)),
       expanded_(expanded_strips_ * PacksOf(layout_)),
-      masks_(layout_.columns * layout_.mask_bytes()) {
+      masks_(layout_.columns * layout_.mask_bytes()),
+      queue_(std::bind_front(&Table::RunPass, this)) {
   Buffer<Residues> masks(layout_.tiles());
   for (uint64_t tile = 0; tile < masks.size(); ++tile) MakeMasks(tile, masks[tile]);
   const uint64_t packs = PacksOf(layout_);
   ParallelFor(threads, layout_.strips(), [&](size_t begin, size_t end) {
+    Buffer<Sums> sums(1);
+    const QueryScan scan = {masks.data(), sums.data()};
     for (uint64_t strip = begin; strip < end; ++strip) {
       if (strip < expanded_strips_) Expand(strip, 0, expanded_.Slice(strip * packs, packs));
-      WriteRounded(Scan(strip, masks)[0], layout_.ColumnsIn(strip), layout_.rounding.mask_bits,
+      Scan(strip, {&scan, 1});
+      WriteRounded(sums[0], layout_.ColumnsIn(strip), layout_.rounding.mask_bits,
                    &masks_[strip * kSideBySide * layout_.mask_bytes()]);
     }
   });
@@ -71,47 +75,59 @@ uint64_t Table::MemoryBytes(const Layout& layout, uint64_t budget, uint64_t quer
          queries * (layout.tiles() * sizeof(Residues) + sizeof(Sums));
 }
 
-void Table::Answer(ByteView queries, std::span<uint8_t> answers, size_t threads,
-                   const AnswersReady& ready) const {
+size_t Table::Answer(ByteView queries, std::span<uint8_t> answers, size_t threads,
+                     const AnswersReady& ready) const {
   const uint64_t count = queries.size() / layout_.query_bytes(), tiles = layout_.tiles();
-  if (count == 0) return;
-  Buffer<Residues> parsed(count * tiles);
-  ParallelFor(threads, parsed.size(), [&](size_t begin, size_t end) {
+  threads = std::min<uint64_t>(threads, layout_.strips());
+  Job job = {count, threads, Buffer<Residues>(count * tiles), Buffer<Sums>(threads * count),
+             answers};
+  ParallelFor(threads, job.tiles.size(), [&](size_t begin, size_t end) {
     for (size_t n = begin; n < end; ++n) {
       const uint64_t row = n / tiles * layout_.rows + n % tiles * kSideBySide;
-      ParseTile(&queries[row * kRowBytes], layout_.RowsIn(n % tiles), parsed[n]);
+      ParseTile(&queries[row * kRowBytes], layout_.RowsIn(n % tiles), job.tiles[n]);
     }
   });
-  const auto answer = [&](uint64_t strip) {
-    const Buffer<Sums> sums = Scan(strip, parsed);
-    const size_t columns = layout_.ColumnsIn(strip), mask_bytes = columns * layout_.mask_bytes();
-    for (uint64_t query = 0; query < count; ++query) {
-      uint8_t* const bytes = &answers[layout_.AnswerOffset(strip, query, count)];
-      std::memcpy(bytes, &masks_[strip * kSideBySide * layout_.mask_bytes()], mask_bytes);
-      WriteRounded(sums[query], columns, layout_.rounding.body_bits, bytes + mask_bytes);
-    }
-  };
+  return queue_.Join(job, [&](uint64_t strips) { ready(layout_.AnswerOffset(strips, 0, count)); });
+}
+
+void Table::RunPass(std::span<Job* const> jobs, const PassQueue<Job>::Progress& progress) const {
+  const size_t threads = std::ranges::min(jobs, {}, &Job::threads)->threads;
   for (uint64_t first = 0; first < layout_.strips(); first += threads) {
-    ready(layout_.AnswerOffset(first, 0, count));
+    progress(first);
     ParallelFor(threads, std::min<uint64_t>(threads, layout_.strips() - first),
-                [&](size_t strip, size_t /*end*/) { answer(first + strip); });
+                [&](size_t thread, size_t /*end*/) { AnswerStrip(first + thread, jobs, thread); });
   }
 }
 
-Buffer<Sums> Table::Scan(uint64_t strip, std::span<const Residues> queries) const {
-  const uint64_t packs = PacksOf(layout_), tiles = layout_.tiles();
+void Table::AnswerStrip(uint64_t strip, std::span<Job* const> jobs, size_t thread) const {
+  std::vector<QueryScan> scans;
+  std::vector<uint8_t*> answers;
+  for (Job* const job : jobs) {
+    for (uint64_t query = 0; query < job->queries; ++query) {
+      scans.push_back(
+          {&job->tiles[query * layout_.tiles()], &job->sums[thread * job->queries + query]});
+      answers.push_back(&job->answers[layout_.AnswerOffset(strip, query, job->queries)]);
+    }
+  }
+  Scan(strip, scans);
+  const size_t columns = layout_.ColumnsIn(strip), mask_bytes = columns * layout_.mask_bytes();
+  for (size_t i = 0; i < scans.size(); ++i) {
+    std::memcpy(answers[i], &masks_[strip * kSideBySide * layout_.mask_bytes()], mask_bytes);
+    WriteRounded(*scans[i].sums, columns, layout_.rounding.body_bits, answers[i] + mask_bytes);
+  }
+}
+
+void Table::Scan(uint64_t strip, std::span<const QueryScan> queries) const {
+  const uint64_t packs = PacksOf(layout_);
   const bool is_expanded = strip < expanded_strips_;
   Buffer<PackedRows> space(is_expanded ? 0 : kPacksEachTile);
-  Buffer<Sums> sums(queries.size() / tiles);
-  for (uint64_t tile = 0; tile < tiles; ++tile) {
+  for (const QueryScan& query : queries) std::memset(query.sums, 0, sizeof(Sums));
+  for (uint64_t tile = 0; tile < layout_.tiles(); ++tile) {
     const uint64_t first = tile * kPacksEachTile, count = std::min(kPacksEachTile, packs - first);
     if (!is_expanded) Expand(strip, first, space.Slice(0, count));
     const PackedRows* const rows = is_expanded ? &expanded_[strip * packs + first] : space.data();
-    for (size_t query = 0; query < sums.size(); ++query) {
-      UPSI_KERNEL(AddProducts)({rows, count}, queries[query * tiles + tile], sums[query]);
-    }
+    UPSI_KERNEL(AddProducts)({rows, count}, tile, queries);
   }
-  return sums;
 }
 
 void Table::Expand(uint64_t strip, uint64_t first, std::span<PackedRows> packed) const {

@@ -16,7 +16,15 @@
 
 namespace upsi {
 
-UPSI_DECLARE_KERNELS(void GrowTree(const AesKey& key, std::span<Block> nodes, size_t parents);)
+// One level on the way down many trees of point functions, with a correction for each tree.
+struct TreeStep {
+  uint64_t turn;
+  const Block* corrections;
+};
+
+UPSI_DECLARE_KERNELS(void GrowTree(const AesKey& key, std::span<Block> nodes, size_t parents);
+                     void DescendTrees(const AesKey& key, std::span<const TreeStep> steps,
+                                       std::span<Block> nodes);)
 
 class Tree {
  public:
@@ -31,6 +39,12 @@ class Tree {
   // is at most as long again, with right ones.
   void Grow(std::span<Block> nodes, size_t parents) const {
     UPSI_KERNEL(GrowTree)(key_, nodes, parents);
+  }
+
+  // At each step, replaces every node by a child of the node without its bit 0, and corrects that
+  // child if the bit was set.
+  void Descend(std::span<const TreeStep> steps, std::span<Block> nodes) const {
+    UPSI_KERNEL(DescendTrees)(key_, steps, nodes);
   }
 
   std::array<Block, 2> ChildrenOf(Block node) const {

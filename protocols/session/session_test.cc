@@ -95,7 +95,7 @@ class CopyServer final : public TableServer {
   }
 
   void AnswerAll(const Records& /*table*/, uint64_t /*reads*/, ByteView /*queries*/,
-                 std::span<uint8_t> /*answers*/, size_t /*threads*/,
+                 std::span<uint8_t> /*answers*/, Meter& /*meter*/, size_t /*threads*/,
                  const AnswersReady& /*ready*/) const override {}
 
  private:
