@@ -213,29 +213,44 @@ void VersionedFilter::ServeDownload(const Session& session) const {
   filter_->Send(session.channel, session.meter);
 }
 
+struct VersionedFilter::PackedUpdate {
+  UpdateHeader header;
+  Bytes bytes;
+};
+
+std::shared_ptr<const VersionedFilter::PackedUpdate> VersionedFilter::PackSince(
+    FilterVersion held) const {
+  const std::scoped_lock lock(packing_);
+  std::weak_ptr<const PackedUpdate>& shared = packed_[held.number];
+  if (auto update = shared.lock(); update && update->header.to == state_.version) return update;
+
+  Changes changes;
+  for (auto step = std::ranges::find(log_, held, &Step::from); step != log_.end(); ++step) {
+    std::ranges::copy(step->changes.erased, std::back_inserter(changes.erased));
+    std::ranges::copy(step->changes.inserted, std::back_inserter(changes.inserted));
+  }
+  changes = Net(std::move(changes));
+  shared = last_packed_ = std::make_shared<const PackedUpdate>(
+      PackedUpdate{{held, state_.version, changes.counts()}, filter_->Pack(changes)});
+  return last_packed_;
+}
+
 void VersionedFilter::ServeUpdate(const Session& session) const {
   FilterVersion held;
   session.channel.Receive(held);
-  auto step = std::ranges::find(log_, held, &Step::from);
-  if (step == log_.end() && held != state_.version) {
+  if (held != state_.version && std::ranges::find(log_, held, &Step::from) == log_.end()) {
     session.channel.Send(UpdateHeader{kNoVersion, {}, {}});
     ServeDownload(session);
     return;
   }
 
-  Changes changes;
-  Bytes packed;
+  std::shared_ptr<const PackedUpdate> update;
   {
     const ScopedTimer timer(session.meter, "pack");
-    for (; step != log_.end(); ++step) {
-      std::ranges::copy(step->changes.erased, std::back_inserter(changes.erased));
-      std::ranges::copy(step->changes.inserted, std::back_inserter(changes.inserted));
-    }
-    changes = Net(std::move(changes));
-    packed = filter_->Pack(changes);
+    update = PackSince(held);
   }
-  session.channel.Send(UpdateHeader{held, state_.version, changes.counts()});
-  SendInPieces(session.channel, packed);
+  session.channel.Send(update->header);
+  SendInPieces(session.channel, update->bytes);
   session.channel.Flush();
 }
 

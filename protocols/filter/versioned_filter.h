@@ -11,6 +11,7 @@
 #include <functional>
 #include <map>
 #include <memory>
+#include <mutex>
 #include <optional>
 #include <string>
 #include <vector>
@@ -102,6 +103,10 @@ class VersionedFilter {
     std::vector<BucketEdits> edits = {};
   };
 
+  struct PackedUpdate;
+
+  // The changes from a version of the log, or from the current one. Thread-safe.
+  std::shared_ptr<const PackedUpdate> PackSince(FilterVersion held) const;
   bool ApplyInPlace(Step& step, size_t threads);
   void Rebuild(uint64_t items, const Fill& refill);
   void TrimLog();
@@ -112,6 +117,11 @@ class VersionedFilter {
   std::deque<Step> log_;  // Oldest first. It goes back as far as an update beats a download.
   uint64_t logged_ = 0;   // The values in it.
   uint64_t edit_batches_ = 0;
+
+  // Clients that hold the same version share their update, and the latest one is kept.
+  mutable std::mutex packing_;
+  mutable std::map<uint64_t, std::weak_ptr<const PackedUpdate>> packed_;
+  mutable std::shared_ptr<const PackedUpdate> last_packed_;
 };
 
 // A client's side. After a ProtocolError it is as it was. The scheme must outlive it.

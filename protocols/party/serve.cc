@@ -75,8 +75,14 @@ class Publisher {
  private:
   Edition Stored(const std::string& set_file, Meter& meter) const {
     StoredDatabase database(protocol_, folder_);
-    database.Hold(DistinctLines(set_file, protocol_.options().regions), meter,
-                  {.threads = job_.threads, .progress = control::SetProgress});
+    const std::shared_ptr<const ItemSet> items =
+        DistinctLines(set_file, protocol_.options().regions);
+    // Such a file is nearly always one whose export has failed.
+    if (items->size() == 0 && database.edition().size > 0) {
+      throw UsageError("the set's file has no items, and the stored set has " +
+                       std::to_string(database.edition().size));
+    }
+    database.Hold(items, meter, {.threads = job_.threads, .progress = control::SetProgress});
     return database.edition();
   }
 
@@ -101,18 +107,16 @@ Json StatsOf(const serve::Server& server) {
 }
 
 // A change that fails leaves the server as it was.
-Json Reload(const Json& command, const Publisher* publisher, serve::Server& server) {
+Json Reload(const Json& command, const Publisher* publisher, serve::Editions& editions) {
+  if (publisher == nullptr) throw UsageError("a second server has no set");
+  Json change;
   try {
-    Json change = Json::object();
-    if (publisher != nullptr) {
-      const std::string item_kind = server.editions().Current()->item_kind;
-      change = publisher->Publish(Text(command, "set_file"), item_kind, server.editions());
-    }
-    server.admission().AdmitOnly(AdmittedFrom(command));
-    return change;
+    change = publisher->Publish(Text(command, "set_file"), editions.Current()->item_kind, editions);
   } catch (const std::exception& error) {
-    return {{"failure", error.what()}};
+    change = {{"failure", error.what()}};
   }
+  malloc_trim(0);  // Gives back what building the edition took.
+  return change;
 }
 
 }  // namespace
@@ -126,8 +130,8 @@ void RunServe(const Json& json) {
   if (state.empty()) throw UsageError("a server needs a folder for its state");
   Protocol protocol(serve::ServedChoice(job.choice));
   job.CheckAgainst(protocol);
-  if (const auto why = service::WhyUnsafe(protocol); why && job.set_file) {
-    throw UsageError("no client takes this protocol: " + *why);
+  if (job.set_file && service::ShowsItems(protocol)) {
+    throw UsageError("this protocol does not hide the client's items from the server");
   }
   protocol.LoadConstants();
 
@@ -160,15 +164,23 @@ void RunServe(const Json& json) {
   ready.update({{"port", server.port()},
                 {"protocol", service::TextOf(protocol)},
                 {"code_path", NameOf(ActiveCodePath())}});
+  if (const auto why = service::WhyUnsafe(protocol)) ready["why_unsafe"] = *why;
   if (certificate) ready["certificate"] = certificate->chain;
   control::Emit("ready", std::move(ready));
 
   for (;;) {
     const Json command = control::NextCommand();
     const std::string name = Text(command, "command");
-    if (name != "stats" && name != "reload") throw UsageError("unknown command '" + name + "'");
-    Json done = name == "stats" ? StatsOf(server) : Reload(command, publisher.get(), server);
-    if (name == "reload") malloc_trim(0);  // Gives back what building the edition took.
+    Json done = Json::object();
+    if (name == "stats") {
+      done = StatsOf(server);
+    } else if (name == "admit") {
+      server.admission().AdmitOnly(AdmittedFrom(command));
+    } else if (name == "reload") {
+      done = Reload(command, publisher.get(), server.editions());
+    } else {
+      throw UsageError("unknown command '" + name + "'");
+    }
     done["command"] = name;
     control::Emit("done", std::move(done));
   }

@@ -5,11 +5,14 @@
 #include <filesystem>
 
 #include "core/error.h"
+#include "state/stored_parameters.h"
 
 namespace upsi::serve {
 namespace {
 
 namespace fs = std::filesystem;
+
+constexpr const char* kParametersFile = "parameters";
 
 // Up to the next number with four significant bits, so that there are few sizes to estimate.
 uint64_t RoundedUp(uint64_t count) {
@@ -23,8 +26,11 @@ Admission::Admission(const Protocol& protocol, const Limits& limits,
                      std::optional<std::string> accounts)
     : protocol_(protocol), limits_(limits), accounts_(std::move(accounts)) {
   if (!accounts_) return;
-  if (fs::create_directory(*accounts_)) fs::permissions(*accounts_, fs::perms::owner_all);
-  account_count_ = std::distance(fs::directory_iterator(*accounts_), {});
+  // Accounts of other parameters are refused now, and not at each client's visit.
+  const StateFolder folder(*accounts_, StoredParametersOf(protocol));
+  const auto nothing = [](Channel& /*file*/) {};
+  if (!folder.Read(kParametersFile, nothing)) folder.Write(kParametersFile, nothing);
+  account_count_ = std::distance(fs::directory_iterator(*accounts_), {}) - 1;
 }
 
 void Admission::AdmitOnly(std::optional<Names> names) {

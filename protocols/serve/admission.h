@@ -22,6 +22,7 @@ class Admission {
   using Reservation = std::shared_ptr<void>;
 
   // Each account is a folder in `accounts`, which is made if need be. Without it there are none.
+  // Throws UsageError if they are of another protocol.
   Admission(const Protocol& protocol, const Limits& limits, std::optional<std::string> accounts);
 
   // From now on only these clients are admitted. Without a list all are, even without a name.

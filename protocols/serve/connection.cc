@@ -66,8 +66,8 @@ short Connection::EventToAwait(ssize_t result, short event) const {
     if (error == SSL_ERROR_WANT_READ) return POLLIN;
     if (error == SSL_ERROR_WANT_WRITE) return POLLOUT;
     if (const long verdict = SSL_get_verify_result(tls_.get()); verdict != X509_V_OK) {
-      throw ProtocolError("the certificate of " + peer_ +
-                          " is not trusted: " + X509_verify_cert_error_string(verdict));
+      throw std::runtime_error("the certificate of " + peer_ +
+                               " is not trusted: " + X509_verify_cert_error_string(verdict));
     }
     if (error == SSL_ERROR_SSL) {
       const char* const reason = ERR_reason_error_string(ERR_get_error());

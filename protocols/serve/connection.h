@@ -21,7 +21,8 @@ struct Timeouts {
   const std::atomic<bool>* cancelled = nullptr;
 };
 
-// A TCP connection, with or without TLS. The TLS handshake is part of the first read or write.
+// A TCP connection, with or without TLS. The TLS handshake is part of the first read or write,
+// which throws std::runtime_error if the server's certificate is not trusted.
 class Connection final : public Transport {
  public:
   // `tls` may be null. `peer` names the other end in errors. From now on the process ignores

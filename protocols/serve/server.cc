@@ -37,6 +37,10 @@ Choice ServedChoice(Choice choice) {
         "a long-running server takes its changes from its file, and in place: leave out "
         "psi.updates and psi.update_method");
   }
+  if (protocol.parameters().at("psi.client_regions") != Value("all")) {
+    throw UsageError(
+        "a long-running server gives each client all regions: leave out psi.client_regions");
+  }
   // Or each discovery would get the whole limit anew.
   if (phases.query_limit > 0) RequireStoredState(protocol);
   // Sharing a table moves its pages, while other clients are reading them.
@@ -129,7 +133,8 @@ Verdict Server::Discover(Visit& visit) {
     visit.Begin(limits, /*may_idle=*/true);
     if (!wanted) return Verdict::kBusy;
   } else {
-    visit.Begin(limits, /*may_idle=*/false);
+    // Without a lookup, the client builds the filter, and is silent for as long as that takes.
+    visit.Begin(limits, /*may_idle=*/!protocol_.parts().contains("lookup"));
   }
 
   session::Options run = {.server_size = visit.served->edition.size,

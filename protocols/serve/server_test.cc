@@ -61,6 +61,25 @@ struct Caller {
   service::Offer offer = conversation.ReceiveOffer();
 };
 
+// Its connections fail at their first write of more than that many bytes.
+session::Connector Vanishing(const session::Connector& connector, size_t most_bytes) {
+  struct Limited final : Transport {
+    void Write(ByteView bytes) override {
+      if (bytes.size() > most_bytes) throw ProtocolError("gone");
+      inner->Write(bytes);
+    }
+    void Read(std::span<uint8_t> bytes) override { inner->Read(bytes); }
+    std::unique_ptr<Transport> inner;
+    size_t most_bytes = 0;
+  };
+  return [=](const std::string& peer) {
+    auto transport = std::make_unique<Limited>();
+    transport->inner = connector(peer);
+    transport->most_bytes = most_bytes;
+    return transport;
+  };
+}
+
 class Serving : public ::testing::Test {
  protected:
   Serving() { session::StartLibrary(); }
@@ -187,9 +206,10 @@ TEST_F(Serving, NobodyElseCanUseAName) {
   // Her signature for one connection, on another.
   EXPECT_THAT([&] { impostor.conversation.Ask(overheard.offer, {}, &alice); },
               ThrowsMessage<ProtocolError>(HasSubstr("closed the connection")));
-  EXPECT_TRUE(std::filesystem::is_empty(temporary_ / "clients"));
+  const std::string account = temporary_ / ("clients/" + alice.Name());
+  EXPECT_FALSE(std::filesystem::exists(account));
   overheard.Ask(1, &alice);
-  EXPECT_TRUE(std::filesystem::exists(temporary_ / ("clients/" + alice.Name())));
+  EXPECT_TRUE(std::filesystem::exists(account));
 }
 
 TEST_F(Serving, AnAccountServesOneConnectionAtATime) {
@@ -209,6 +229,8 @@ TEST_F(Serving, EachClientHasItsOwnQuota) {
   Start({.oprf = "oprf-ristretto255", .settings = {{"psi.query_limit", uint64_t{3}}}});
   Discover({1, 2}, "alice");
   EXPECT_THAT([&] { Discover({1, 2, 3, 4}, "alice"); }, Refuses(Refusal::kOverQuota));
+  // A client that names the protocol takes it with any quota.
+  expected_ = service::TextOf(Protocol({.oprf = "oprf-ristretto255"}));
   Discover({4, 5, 6}, "bob");
   // Losing all but the name gives no new quota.
   std::filesystem::remove_all(temporary_ / "alice/discovery");
@@ -220,20 +242,8 @@ TEST_F(Serving, EachClientHasItsOwnQuota) {
 TEST_F(Serving, AClientWhoseBasePhasesFailIsBarred) {
   Start({.oprf = "gc-lowmc"});
   // It fails in its first long message, which is one of the OTs.
-  struct Vanishing final : Transport {
-    void Write(ByteView bytes) override {
-      if (bytes.size() > 512) throw ProtocolError("gone");
-      inner->Write(bytes);
-    }
-    void Read(std::span<uint8_t> bytes) override { inner->Read(bytes); }
-    std::unique_ptr<Transport> inner;
-  };
   service::ClientOptions options = Client("alice");
-  options.server = [this](const std::string& peer) {
-    auto transport = std::make_unique<Vanishing>();
-    transport->inner = To(first())(peer);
-    return transport;
-  };
+  options.server = Vanishing(options.server, 512);
   const std::vector<std::string> items = {"one"};
   for (uint64_t n = 0; n < StoredServer::kMostFailures; ++n) {
     EXPECT_THAT([&] { service::Discover(options, items); },
@@ -319,6 +329,37 @@ TEST_F(Serving, AClientRefusesAProtocolThatShowsItsItemsUnlessItNamesIt) {
   Discover({1, 50});
 }
 
+TEST_F(Serving, AClientRefusesALookupThatItsParametersWeaken) {
+  Start({.oprf = "ecc-nr", .lookup = "batch-dpf", .settings = {{"lookup.bins", uint64_t{1}}}});
+  EXPECT_THAT([&] { Discover({1}); }, ThrowsMessage<RefusedError>(HasSubstr("bins set by hand")));
+}
+
+TEST_F(Serving, AFailedLookupCostsNoQuotaTwice) {
+  Start({.oprf = "oprf-ristretto255",
+         .lookup = "dpf",
+         .settings = {{"psi.query_limit", uint64_t{2}}}});
+  StartSecond();
+  // It fails at the query, which is its only long message.
+  service::ClientOptions options = Client("alice");
+  options.second_server = Vanishing(options.second_server, 200);
+  const auto all = SetOf(100);
+  const std::vector<Block> items = {ItemAt(*all, 1), ItemAt(*all, 50)};
+  EXPECT_THAT([&] { service::DiscoverHashed(options, items); },
+              ThrowsMessage<ProtocolError>(HasSubstr("gone")));
+  ASSERT_TRUE(Eventually([&] {  // Until the first server has let go of the account.
+    const auto counts = server_->Counts();
+    return counts.at("failed") + counts.at("discoveries") > 0;
+  }));
+  EXPECT_EQ(Discover({1, 50}, "alice").evaluated, 0);
+}
+
+TEST_F(Serving, AccountsOfAnotherProtocolAreRefusedAtTheStart) {
+  Start();
+  const Protocol other({.oprf = "gc-aes"});
+  EXPECT_THAT([&] { Server(other, options_); },
+              ThrowsMessage<UsageError>(HasSubstr("clients/parameters was made")));
+}
+
 TEST_F(Serving, AClientRefusesAProtocolThatNeedsTooMuchMemory) {
   Start({.oprf = "gc-aes", .settings = {{"psi.precomputed", uint64_t{1} << 20}}});
   EXPECT_THAT([&] { Discover({1}); }, ThrowsMessage<RefusedError>(HasSubstr("MiB of memory")));
@@ -330,9 +371,10 @@ TEST_F(Serving, TlsChecksTheCertificateAndItsName) {
   Start();
   Discover({1, 50}, "alice");
   trust_ = {options_.certificate->chain, "other.test"};
-  EXPECT_THAT([&] { Discover({1}); }, ThrowsMessage<ProtocolError>(HasSubstr("hostname mismatch")));
+  EXPECT_THAT([&] { Discover({1}); },
+              ThrowsMessage<std::exception>(HasSubstr("hostname mismatch")));
   trust_ = {SelfSignedCertificate(kName).chain, kName};
-  EXPECT_THAT([&] { Discover({1}); }, ThrowsMessage<ProtocolError>(HasSubstr("is not trusted")));
+  EXPECT_THAT([&] { Discover({1}); }, ThrowsMessage<std::exception>(HasSubstr("is not trusted")));
   trust_.reset();
   EXPECT_THAT([&] { Discover({1}); }, ThrowsMessage<ProtocolError>(HasSubstr("TLS")));
 }

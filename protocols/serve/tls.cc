@@ -31,7 +31,9 @@ std::vector<X509Certificate> CertificatesIn(const std::string& pem, const std::s
   while (X509* const next = PEM_read_bio_X509(input.get(), nullptr, nullptr, nullptr)) {
     certificates.emplace_back(next);
   }
+  const bool has_ended = ERR_GET_REASON(ERR_peek_last_error()) == PEM_R_NO_START_LINE;
   ERR_clear_error();
+  if (!has_ended) throw UsageError(what + " holds a damaged certificate");
   if (certificates.empty()) throw UsageError(what + " holds no certificate in PEM");
   return certificates;
 }

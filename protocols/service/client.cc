@@ -43,6 +43,12 @@ std::shared_ptr<const Protocol> LoadedProtocol(const std::string& text) {
   return last;
 }
 
+// An operator may change the quota without locking out the clients that name the protocol.
+std::string WithoutQuota(std::string text) {
+  const size_t begin = std::min(text.find(" psi.query_limit="), text.size());
+  return text.erase(begin, text.find(' ', begin + 1) - begin);
+}
+
 [[noreturn]] void RefuseProtocol(const std::string& why) {
   throw RefusedError(Refusal::kUnsafeProtocol, "the server's protocol is refused: " + why);
 }
@@ -52,7 +58,7 @@ Protocol AcceptedProtocol(const ClientOptions& options, const Offer& offer) {
   if (offer.numbers.is_second_server != 0) {
     throw UsageError("this is the second of two servers: begin with the first");
   }
-  if (options.protocol && options.protocol != offer.protocol) {
+  if (options.protocol && WithoutQuota(*options.protocol) != WithoutQuota(offer.protocol)) {
     RefuseProtocol("it is not the expected one, but " + offer.protocol);
   }
   Protocol protocol(ChoiceFrom(offer.protocol));
@@ -66,20 +72,26 @@ Protocol AcceptedProtocol(const ClientOptions& options, const Offer& offer) {
   return protocol;
 }
 
-void CheckMemory(const ClientOptions& options, const Protocol& protocol, uint64_t server_size,
-                 uint64_t items) {
-  uint64_t bytes = 0;
-  try {
-    bytes = protocol.driver()
-                .ExpectedCost(protocol, {server_size, items, protocol.options().Capacity(items)})
-                .client_memory;
-  } catch (const UsageError& error) {
-    RefuseProtocol(error.what());
+// The most items that the server's filter may be made for. A filter keeps the size of the largest
+// set that it held, so that can be more than the server has, as far as the memory allows.
+uint64_t LargestServerSet(const ClientOptions& options, const Protocol& protocol,
+                          uint64_t server_size, uint64_t items) {
+  const auto fits = [&](uint64_t size) {
+    try {
+      const Workload work = {size, items, protocol.options().Capacity(items)};
+      return protocol.driver().ExpectedCost(protocol, work).client_memory <= options.memory_bytes;
+    } catch (const UsageError&) {
+      return false;  // A part takes no set of that size.
+    }
+  };
+  if (!fits(server_size)) {
+    RefuseProtocol("with these sets it needs more than " +
+                   std::to_string(options.memory_bytes >> 20) + " MiB of memory");
   }
-  if (bytes > options.memory_bytes) {
-    RefuseProtocol("it needs " + std::to_string(bytes >> 20) + " MiB of memory, and the limit is " +
-                   std::to_string(options.memory_bytes >> 20));
-  }
+  constexpr uint64_t kUsualBound = uint64_t{1} << 29, kMostShrinking = 4;
+  uint64_t largest = std::max(kMostShrinking * server_size, kUsualBound);
+  while (largest > server_size && !fits(largest)) largest /= 2;
+  return std::clamp(largest, server_size, session::kLargestServerSet);
 }
 
 Terms TermsOf(const Offer& offer, const Protocol& protocol) {
@@ -89,14 +101,12 @@ Terms TermsOf(const Offer& offer, const Protocol& protocol) {
 
 session::Options RunOptions(const ClientOptions& options, const Protocol& protocol,
                             uint64_t server_size, uint64_t items) {
-  // A filter keeps the size of the largest set that it held, at about this many bytes an item.
-  constexpr uint64_t kBytesPerItem = 4, kMostShrinking = 4;
-  const uint64_t largest =
-      std::max(kMostShrinking * server_size, options.memory_bytes / kBytesPerItem);
-  session::Options run = {.server_size = server_size,
-                          .client_size = items,
-                          .threads = options.threads,
-                          .largest_server_set = std::min(largest, session::kLargestServerSet)};
+  session::Options run = {
+      .server_size = server_size,
+      .client_size = items,
+      .threads = options.threads,
+      .largest_server_set = LargestServerSet(options, protocol, server_size, items),
+      .stores_values_early = true};
   if (options.state && CanKeepState(protocol)) run.state = *options.state + "/discovery";
   return run;
 }
@@ -137,7 +147,7 @@ Discovery DiscoverWith(const ClientOptions& options,
   distinct.erase(std::unique(distinct.begin(), distinct.end()), distinct.end());
   const Request request = {Purpose::kDiscover, distinct.size(), numbers.edition};
   if (request.items > PhaseOptions::kMostItems) throw UsageError("more than 2^24 items");
-  CheckMemory(options, offered, numbers.server_size, request.items);
+  const session::Options run = RunOptions(options, offered, numbers.server_size, request.items);
   first.conversation.Ask(first.offer, request, identity.get());
   const std::shared_ptr<const Protocol> protocol = LoadedProtocol(first.offer.protocol);
 
@@ -150,7 +160,6 @@ Discovery DiscoverWith(const ClientOptions& options,
     second->conversation.Ask(second->offer, request, identity.get());
   }
 
-  const session::Options run = RunOptions(options, *protocol, numbers.server_size, request.items);
   session::Client client(*protocol, run, distinct, first.conversation.Lend(),
                          second ? second->conversation.Lend() : session::Connector());
   Run(client);

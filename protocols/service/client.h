@@ -20,7 +20,8 @@ struct ClientOptions {
   // one, each discovery is the first of a client that has no name.
   std::optional<std::string> state = {};
   // The only protocol that the client takes, as Terms::protocol gives it. Without this it takes any
-  // that hides its items from the server with at least kLeastSecurityBits.
+  // that hides its items from the server with at least kLeastSecurityBits, unless the lookup's
+  // parameters weaken that.
   std::optional<std::string> protocol = {};
   // The client refuses a protocol that is expected to need more.
   uint64_t memory_bytes = uint64_t{4} << 30;

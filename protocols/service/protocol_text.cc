@@ -54,6 +54,19 @@ Choice Parse(const std::string& text) {
   return choice;
 }
 
+// One that the lookup does not have by default, such as that its failures depend on the items.
+std::optional<std::string> CaveatOfLookupParameters(const Protocol& protocol) {
+  const auto& parts = protocol.parts();
+  if (!parts.contains("lookup")) return std::nullopt;
+  const Protocol defaults(
+      {parts.at("oprf")->name, parts.at("filter")->name, parts.at("lookup")->name});
+  const std::vector<std::string> usual = defaults.lookup().Caveats();
+  for (const std::string& caveat : protocol.lookup().Caveats()) {
+    if (std::ranges::find(usual, caveat) == usual.end()) return caveat;
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
 std::string TextOf(const Protocol& protocol) {
@@ -73,10 +86,13 @@ Choice ChoiceFrom(const std::string& text) {
   }
 }
 
+bool ShowsItems(const Protocol& protocol) {
+  return protocol.ServerSecurity() == Security::kNone || protocol.Offers("ideal");
+}
+
 std::optional<std::string> WhyUnsafe(const Protocol& protocol) {
-  if (protocol.ServerSecurity() == Security::kNone || protocol.Offers("ideal")) {
-    return "it does not hide the client's items from the server";
-  }
+  if (ShowsItems(protocol)) return "it does not hide the client's items from the server";
+  if (const auto caveat = CaveatOfLookupParameters(protocol)) return *caveat;
   if (const uint64_t bits = protocol.CombinedHardness().security_bits; bits < kLeastSecurityBits) {
     return "it has " + std::to_string(bits) + " bits of security, and not " +
            std::to_string(kLeastSecurityBits);

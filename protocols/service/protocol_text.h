@@ -15,7 +15,10 @@ std::string TextOf(const Protocol& protocol);
 // the text of a protocol that this build has.
 Choice ChoiceFrom(const std::string& text);
 
-// Why a server could read the client's items in this protocol, or nothing.
+// Whether even an honest server sees the client's items.
+bool ShowsItems(const Protocol& protocol);
+
+// Why a client takes this protocol only if its user has named it, or nothing.
 std::optional<std::string> WhyUnsafe(const Protocol& protocol);
 
 }  // namespace upsi::service

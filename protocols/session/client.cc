@@ -39,6 +39,7 @@ void Client::Setup(const Session& session) {
 
 void Client::Evaluate(const Session& session) {
   values_ = stored_ ? stored_->Evaluate(session) : psi_client().Evaluate(session, items_);
+  if (stored_ && options().stores_values_early) stored_->StoreValues();
 }
 
 void Client::Find(const Session& session) { found_ = psi_client().Find(session, values_); }

@@ -25,6 +25,9 @@ struct Options {
   // For a client: the most items that the server may have had, if that is not `server_size`. A
   // stored filter keeps the size of the largest set that it held.
   std::optional<uint64_t> largest_server_set = {};
+  // For a client with state: the values are stored before the lookup. A benchmark does not set it,
+  // since it stores only what it has verified.
+  bool stores_values_early = false;
   // For a server: the second server has its table already, so there is no Step::kMirror.
   bool is_mirrored = false;
 };

@@ -52,6 +52,8 @@ void Account::NoteBasePhase(RandomId base, uint64_t capacity) {
   state_.base = base;
   state_.capacity = capacity;
   state_.spent = 0;
+  // Whatever the id: a dishonest server may repeat that of the file, whose evaluations are spent.
+  stored_base_ = kNoId;
 }
 
 void Account::NoteServer(RandomId database, uint64_t queries) {

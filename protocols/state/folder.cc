@@ -122,6 +122,9 @@ void StateFolder::Write(const std::string& name, const std::function<void(Channe
     Require(pwrite(file.get(), &header, sizeof(header), 0) == sizeof(header), action);
     Require(fsync(file.get()) == 0, action);
     Require(renameat(folder_.get(), kUnfinished, folder_.get(), name.c_str()) == 0, action);
+  } catch (const ProtocolError& error) {
+    unlinkat(folder_.get(), kUnfinished, 0);
+    throw std::runtime_error(error.what());  // The disk has failed, and not a peer.
   } catch (...) {
     unlinkat(folder_.get(), kUnfinished, 0);
     throw;

@@ -76,7 +76,7 @@ TEST(StateFolder, IsPrivateHeldOnceAndUnharmedByAFailedWrite) {
     file.Send(Bytes(100000));
     throw ProtocolError("no space");
   };
-  EXPECT_ERROR(folder.Write("number", fail_midway), ProtocolError, "no space");
+  EXPECT_ERROR(folder.Write("number", fail_midway), std::runtime_error, "no space");
   EXPECT_EQ(Files(path), before);
 }
 
@@ -255,6 +255,42 @@ TEST_F(StoredParties, ClientWhoseRequestWasLostGetsANewBasePhase) {
   VisitHonestly(3);
   EXPECT_EQ(facts_["base_phases"], 1);
   EXPECT_EQ(ServerAccount().queries, 3);
+}
+
+TEST_F(StoredParties, ServerStoresNoBasePhaseForAClientThatAnnouncesMoreThanItAsks) {
+  const test::Outcome outcome = Serve([&](const Session& session) {
+    const auto client = protocol_.driver().NewClient(protocol_, server_size_);
+    Reply reply;
+    session.channel.Send(Greeting{.state = {}, .wanted = 8});
+    session.channel.Receive(reply);
+    client->Base(session, reply.state.capacity);
+    client->Setup(session);
+    client->Evaluate(session, std::span(items_).first(1));
+  });
+  EXPECT_THAT(outcome.server_error, HasSubstr("fewer items than it announced"));
+  EXPECT_FALSE(fs::exists(server_path_ + "/alice.precomputation"));
+}
+
+// The server chooses the id.
+TEST_F(StoredParties, ABasePhaseWithTheIdOfTheLastOneReplacesItsFile) {
+  struct Number final : Precomputation {
+    void Save(Channel& file) const override { file.Send(value); }
+    void Restore(Channel& file, size_t /*capacity*/, size_t /*spent*/) override {
+      file.Receive(value);
+    }
+    uint64_t value = 0;
+  };
+  const StateFolder folder(client_path_, {});
+  for (uint64_t visit = 0; visit < 3; ++visit) {
+    Account account(folder, "");
+    Number precomputation;
+    account.Restore(/*database=*/1, precomputation);
+    EXPECT_EQ(precomputation.value, visit);
+    account.NoteBasePhase(/*base=*/7, /*capacity=*/2);
+    precomputation.value = visit + 1;
+    account.Spend(1);
+    account.Store(precomputation);
+  }
 }
 
 TEST_F(StoredParties, QuotaHoldsAClientThatAnnouncesLessThanItAsks) {

@@ -130,26 +130,35 @@ std::vector<Block> StoredClient::Evaluate(const Session& session) {
   return values;
 }
 
-void StoredClient::Store() {
-  account_.Store(storable_.precomputation());
-  const RandomId database = account_.state().database;
+void StoredClient::StoreFilter() {
   // A client that went back to an earlier file would use a hint of two-server PIR twice.
-  if (stored_edition_ != edition_ && !protocol_.Offers("two-servers")) {
-    folder_.Write(kFilterFile, [&](Channel& file) {
-      file.Send(database);
-      file.Send(protocol_.options().regions.chosen());
-      file.Send(edition_);
-      storable_.Save(file);
-    });
-  }
+  if (stored_edition_ == edition_ || protocol_.Offers("two-servers")) return;
+  folder_.Write(kFilterFile, [&](Channel& file) {
+    file.Send(account_.state().database);
+    file.Send(protocol_.options().regions.chosen());
+    file.Send(edition_);
+    storable_.Save(file);
+  });
+  stored_edition_ = edition_;
+}
+
+void StoredClient::StoreValues() {
   if (new_items_.empty()) return;
+  if (!client_->Witness().empty()) StoreFilter();  // It holds the key of the values.
   std::vector<Block> pairs;
   for (const auto& [item, value] : values_) pairs.insert(pairs.end(), {item, value});
   folder_.Write(kValuesFile, [&](Channel& file) {
-    file.Send(database);
+    file.Send(account_.state().database);
     file.Send(KeyDigest());
     WriteBlocks(file, pairs);
   });
+  new_items_.clear();
+}
+
+void StoredClient::Store() {
+  account_.Store(storable_.precomputation());
+  StoreValues();
+  StoreFilter();
 }
 
 uint64_t StoredClient::StoredBytes() const {

@@ -2,8 +2,8 @@
 // items and the precomputation that is left. Call its functions in the order of their declarations.
 // After an exception, drop the object. The protocol must outlive it.
 //
-// Before Store, the one thing that it writes is which evaluations it is about to spend: using them
-// for other items later would show the server how the two differ.
+// Before StoreValues, the one thing that it writes is which evaluations it is about to spend: using
+// them for other items later would show the server how the two differ.
 #pragma once
 
 #include <map>
@@ -31,6 +31,8 @@ class StoredClient {
   // The value of each item. Only the new items are evaluated. Look the values up with client().
   std::vector<Block> Evaluate(const Session& session);
 
+  // Optional. The values have cost quota, and this keeps them even if the lookup fails.
+  void StoreValues();
   void Store();
 
   PsiClient& client() { return *client_; }
@@ -40,6 +42,7 @@ class StoredClient {
   // Reads a file that begins with the id of its database.
   void Read(const std::string& name, const std::function<void(Channel&)>& read);
   Digest KeyDigest() const;
+  void StoreFilter();
 
   const Protocol& protocol_;
   StateFolder folder_;

@@ -90,7 +90,12 @@ void StoredServer::Evaluate(const Session& session) {
     const ScopedTimer timer(meter, "store");
     account_.Spend(count);
   });
+  const uint64_t before = account_.state().queries;
   if (greeting_.wanted > 0) server_->Evaluate(session);
+  // Or the client could make the server store a base phase of any size, at no cost to its quota.
+  if (account_.state().queries - before < greeting_.wanted) {
+    throw ProtocolError("the client asks for fewer items than it announced");
+  }
   session.meter.facts["queries"] = account_.state().queries;
 }
 

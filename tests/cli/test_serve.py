@@ -110,6 +110,16 @@ def test_a_bad_file_changes_nothing_and_the_list_of_clients_is_read_again(upsi, 
         assert "0 added" in served.reload()
         (tmp_path / "users.txt").write_bytes(b"\x1f\x8b\x08")
         assert "has not changed: users.txt" in served.reload()
+        (tmp_path / "users.txt").write_bytes(b"")
+        assert "has not changed: the set's file has no items" in served.reload()
+        assert discover(upsi, served.address, "--state", "client") == MATCHES
+        write_lines(tmp_path / "admitted.txt", [])
+        assert "has not changed" in served.reload()
+        assert "does not admit" in discover(upsi, served.address, "--state", "client", code=1)
+
+
+def test_a_set_may_be_split_into_regions(upsi):
+    with server(upsi, FAST, "--set", f"regions=some:{USERS[1]}") as served:
         assert discover(upsi, served.address, "--state", "client") == MATCHES
 
 
@@ -189,7 +199,7 @@ def test_no_contact_outside_the_set_reaches_the_server(upsi, tmp_path, protocol)
         ([FAST, "--cert", "users.txt", "--key", "users.txt"], "holds no certificate"),
         ([FAST, "--state", "."], "which upsi did not write"),
         ([FAST, "--admit", "users.txt"], "line 1: a client's name"),
-        ([FAST, "--set", "updates=1"], "leave out psi.updates"),
+        ([FAST, "--set", "update_method=waterfall"], "leave out psi.updates and psi.update_method"),
         ([FAST, "--max-connections", "0"], "from 1 to"),
         (["naive-hash"], "does not hide the client's items"),
         (["pir-psi"], "has no key of the server's"),

@@ -26,7 +26,7 @@ class Served:
         return self.next_change()
 
     def next_change(self):
-        return next(line for line in self.process.stderr if not line.startswith("Caveat"))
+        return next(line for line in self.process.stderr if line.startswith(("Serving", "The set")))
 
 
 @contextmanager

@@ -1,9 +1,8 @@
 """`upsi serve`."""
 
 import signal
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass, replace
+from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -86,17 +85,21 @@ def serve(
     if catalogue.require_backend(protocol) is not catalogue.native:
         raise UsageError(f"{protocol} is an external party, which serves one client and ends")
     parts = {"filter": filter, "lookup": lookup, "ot": ot, "settings": parse_settings(settings)}
-    case = Case(protocol=protocol, server_size=0, client_size=0).model_copy(update=parts)
+    case = Case(protocol=protocol, server_size=0, client_size=0, own_sets=True).model_copy(update=parts)
     caveats = list(catalogue.check(case).info.threat_model.caveats)
     job = job_of(case, qualify(case.settings, catalogue.native.parts_of(case)))
     job |= {"role": "serve", "host": address.numeric_host(), "port": address.port, "threads": threads}
-    files = _Files(server_set, sets_options.reader(items, region, has_files=True), admit)
+    job |= {"state": str(state.absolute()), "service": service}
+    if admit:
+        job["admitted"] = read_client_names(admit)
+    read = sets_options.reader(items, region, has_files=True)
 
     with JsonPipe("the server", [str(programs.party())], _SILENCE_SECONDS) as party:
-        with files.read() as contents, stored.loading():
+        with open_server_set(server_set, read) if server_set else nullcontext() as copy, stored.loading():
             stored.create_folder(state)
-            party.send(job | contents | {"state": str(state.absolute()), "service": service})
-            ready = _next_answer(party)
+            ready = _ask(party, job | {"set_file": copy and str(copy)})
+        if why := ready.get("why_unsafe"):
+            caveats.append(f"Clients take this protocol only if they name it with --protocol: {why}")
         if "psi.query_limit=0 " not in ready["protocol"] and not admit:
             caveats.append("Without --admit, anyone can take a new name, and with it a new query limit.")
         for caveat in caveats:
@@ -106,25 +109,10 @@ def serve(
             with suppress(_HangupError):
                 _log(await_answers([party], on_activity=hangup.check)[0]["message"])
                 continue
-            _reload(party, files)
-
-
-@dataclass(frozen=True)
-class _Files:
-    """What the server reads at its start, and again on SIGHUP."""
-
-    server_set: Path | None
-    read_items: ItemReader
-    admit: Path | None
-
-    @contextmanager
-    def read(self) -> Iterator[Message]:
-        contents: Message = {"admitted": read_client_names(self.admit)} if self.admit else {}
-        if not self.server_set:
-            yield contents
-            return
-        with open_server_set(self.server_set, self.read_items) as copy:
-            yield contents | {"set_file": str(copy)}
+            if admit:
+                _read_list_again(party, admit)
+            if server_set:
+                _read_set_again(party, server_set, read)
 
 
 class _HangupError(Exception):
@@ -147,22 +135,32 @@ class _Hangup:
             raise _HangupError
 
 
-def _reload(party: JsonPipe, files: _Files) -> None:
+def _read_list_again(party: JsonPipe, path: Path) -> None:
     try:
-        with files.read() as contents:
-            party.send({"command": "reload"} | contents)
-            done = _next_answer(party)
+        names = read_client_names(path)
+    except UsageError as error:
+        _log(f"The list of clients has not changed: {error}")
+        return
+    _ask(party, {"command": "admit", "admitted": names})
+    _log(f"Admitting {len(names)} clients.")
+
+
+def _read_set_again(party: JsonPipe, path: Path, read: ItemReader) -> None:
+    try:
+        if path.exists() and not path.is_file():
+            raise UsageError(f"{path} is not a regular file, so it cannot be read again")
+        with open_server_set(path, read) as copy:
+            done = _ask(party, {"command": "reload", "set_file": str(copy)})
     except (UsageError, OSError) as error:
         done = {"failure": str(error)}
     if "failure" in done:
         _log(f"The set has not changed: {done['failure']}")
-    elif facts := done.get("facts"):
-        _log(f"Serving {done['size']} items: {facts['inserted']} added, {facts['deleted']} removed.")
     else:
-        _log("The list of admitted clients is read.")
+        _log(f"Serving {done['size']} items: {done['facts']['inserted']} added, {done['facts']['deleted']} removed.")
 
 
-def _next_answer(party: JsonPipe) -> Message:
+def _ask(party: JsonPipe, message: Message) -> Message:
+    party.send(message)
     while (answer := await_answers([party])[0])["event"] == "log":
         _log(answer["message"])
     return answer

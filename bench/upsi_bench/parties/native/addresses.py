@@ -44,7 +44,9 @@ class Address:
         """How a party connects: by TLS, unless this is loopback and no authorities are named."""
         host = self.numeric_host()
         remote: Message = {"host": host, "port": self.port}
-        if not authorities and ipaddress.ip_address(host).is_loopback:
+        # Any other name needs TLS, whatever it resolves to.
+        is_typed_as_address = self.host in ("localhost", host) or ":" in self.host
+        if not authorities and is_typed_as_address and ipaddress.ip_address(host).is_loopback:
             return remote
         if not (path := authorities or ssl.get_default_verify_paths().cafile):
             raise UsageError("this system has no list of certificate authorities: name one with --ca")
