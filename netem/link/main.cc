@@ -21,6 +21,7 @@
 // Signs of life and errors look like those of upsi-party. It exits when its input closes.
 
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -162,6 +163,11 @@ void Serve() {
   if (!job) return;
   // By default the kernel may wake us 50 us late, which is a tenth of a LAN's round trip.
   prctl(PR_SET_TIMERSLACK, 1000UL);
+  // Under a load, a relay has two sockets for each of many clients.
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
   const std::string mode = Text(*job, "mode");
   if (mode != "stream" && mode != "packet") {
     throw std::invalid_argument("mode must be stream or packet");

@@ -65,7 +65,7 @@ Json RunFileCommand(const Json& command, const ScratchFolder& folder) {
     return Json::object();
   }
   if (name == "remove") {
-    fs::remove(folder.File(Text(command, "name")));
+    fs::remove_all(folder.File(Text(command, "name")));
     return Json::object();
   }
   if (name == "list") {

@@ -26,7 +26,7 @@ void DoJob() {
   if (role == "list") {
     control::Emit("result", ListParts());
   } else if (role == "check") {
-    control::Emit("result", CheckJob(Job::Parse(json)));
+    control::Emit("result", CheckJob(JobAsServed(json)));
   } else if (role == "prf") {
     control::Emit("result", PlainPrf(json));
   } else if (role == "verify") {
@@ -48,6 +48,9 @@ void DoJob() {
   } else if (role == "serve") {
     control::StartWatching();
     RunServe(json);
+  } else if (role == "load") {
+    control::StartWatching();
+    RunLoad(json);
   } else if (role == "discover") {
     control::StartWatching();
     control::Emit("result", RunDiscover(json));

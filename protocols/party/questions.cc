@@ -141,6 +141,7 @@ Json ListParts() {
             {"libsodium", sodium_version_string()}}},
           {"code_path", NameOf(ActiveCodePath())},
           {"code_paths", code_paths},
+          {"takes_load", true},
           {"parts", parts}};
 }
 

@@ -1,11 +1,14 @@
 #include <malloc.h>
 
+#include <filesystem>
 #include <nlohmann/json.hpp>
 
 #include "core/cpu.h"
+#include "load/address_book.h"
 #include "party/control.h"
 #include "party/service_job.h"
 #include "party/steps.h"
+#include "party/verify.h"
 #include "serve/follower.h"
 #include "serve/server.h"
 #include "service/protocol_text.h"
@@ -69,6 +72,7 @@ class Publisher {
     if (const auto rate = next->edition.content->FalsePositiveRate()) {
       change["false_positive_rate"] = *rate;
     }
+    if (!set_file) change["filter"] = Describe(next->edition.content->CheckFilter(kCheckLookups));
     return change;
   }
 
@@ -87,11 +91,12 @@ class Publisher {
   }
 
   Edition Synthetic(Meter& meter) const {
-    const auto items = job_.Sets(protocol_.options().regions).Server();
-    return {
-        NewRandomId(), NewRandomId(), items->size(),
-        protocol_.driver().Encrypt(protocol_, *items, meter,
-                                   {.threads = job_.threads, .progress = control::SetProgress})};
+    const auto items = load::RealItems(job_.Sets(protocol_.options().regions), job_.padded);
+    return {NewRandomId(), NewRandomId(), job_.server_size,
+            protocol_.driver().Encrypt(protocol_, *items, meter,
+                                       {.threads = job_.threads,
+                                        .padding = job_.server_size - items->size(),
+                                        .progress = control::SetProgress})};
   }
 
   const Protocol& protocol_;
@@ -121,12 +126,20 @@ Json Reload(const Json& command, const Publisher* publisher, serve::Editions& ed
 
 }  // namespace
 
-void RunServe(const Json& json) {
+Job JobAsServed(const Json& json) {
   Job job = Job::Parse(json);
+  if (json.contains("service")) job.choice = serve::ServedChoice(job.choice);
+  return job;
+}
+
+void RunServe(const Json& json) {
+  // Without it, the checks are those of a run whose client keeps nothing.
+  Json without_state = json;
+  without_state.erase("state");
+  const Job job = Job::Parse(without_state);
   const Json service = json.value("service", Json::object());
   const bool is_second = service.contains("follow");
-  // Without it, the checks are those of a run whose client keeps nothing.
-  const std::string state = std::exchange(job.state, std::nullopt).value_or("");
+  const std::string state = OptionalText(json, "state").value_or("");
   if (state.empty()) throw UsageError("a server needs a folder for its state");
   Protocol protocol(serve::ServedChoice(job.choice));
   job.CheckAgainst(protocol);
@@ -135,6 +148,10 @@ void RunServe(const Json& json) {
   }
   protocol.LoadConstants();
 
+  // The second server of a load may be in a container that lacks the first one's scratch folder.
+  if (is_second && job.server_size > 0) {
+    std::filesystem::create_directories(std::filesystem::path(state).parent_path());
+  }
   const StateFolder held(state, {});
   const std::optional<serve::Certificate> certificate = CertificateFrom(service);
   serve::Server server(protocol,

@@ -9,7 +9,11 @@ namespace upsi {
 // From {"host", "port"} and, for TLS, "authorities" and "name". Throws UsageError.
 serve::Remote RemoteFrom(const Json& json);
 
+// The job, and if it has the key "service", with its protocol as the role "serve" runs it.
+Job JobAsServed(const Json& json);
+
 void RunServe(const Json& json);
+void RunLoad(const Json& json);
 Json RunDiscover(const Json& json);
 
 }  // namespace upsi

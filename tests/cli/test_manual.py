@@ -138,6 +138,8 @@ def at_small_sizes(arguments):
     command, small = arguments[0], {}
     if command in ("run", "versus") and "--server-set" not in arguments:
         small = {"--server-size": "256", "--client-size": "8", "--repeat": "2"}
+    if command == "load":
+        small = {"--server-size": "256", "--client-size": "8", "--seconds": "0.2"}
     if command == "versus":
         small["--link"] = "none"
     if command in ("reproduce", "sweep"):

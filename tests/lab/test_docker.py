@@ -17,7 +17,17 @@ import pytest
 
 from support.command import upsi
 from support.paths import CHECKOUT
-from support.targets import ENDLESS, SMALL, check_returning_client, database_use, found, need_docker, own_sets, wait_for
+from support.targets import (
+    ENDLESS,
+    SMALL,
+    UNDER_LOAD,
+    check_returning_client,
+    database_use,
+    found,
+    need_docker,
+    own_sets,
+    wait_for,
+)
 from upsi_bench.model.record_files import load_records
 from upsi_bench.testbed.programs import find_program
 from upsi_devices import engine
@@ -62,6 +72,15 @@ def belongings(run: str) -> list[str]:
 def container_of(leases: Path) -> Any:
     (run,) = runs(leases)
     return json.loads(docker("inspect", belongings(run)[0]))[0]
+
+
+def test_a_load_runs_between_containers(leases: Path) -> None:
+    result = upsi.json(*UNDER_LOAD, "--server=docker", "--client=docker")
+    assert (result["verified"], result["errors"]) == (True, 0)
+    assert result["discoveries"] > result["returning_discoveries"] > 0
+    record = result["loads"][0]["record"]
+    assert [record[party]["target"] for party in ("server", "second_server", "client")] == ["docker"] * 3
+    assert [belongings(run) for run in runs(leases)] == [[]] * len(runs(leases))
 
 
 def test_a_record_has_the_image_and_the_limits(leases: Path) -> None:

@@ -11,6 +11,7 @@ import pytest
 from support.command import upsi
 from support.links import json_on_link, slow_check, wait_until
 from support.paths import SHARED
+from support.targets import UNDER_LOAD
 from upsi_devices.engine import engine_version
 from upsi_devices.host import Host
 
@@ -62,6 +63,12 @@ def test_auto_says_which_shaper_and_why(tmp_path):
     )
     assert done.returncode == 0, done.stderr
     assert "Shaper: packet, the best that works here. Not tc: it cannot replay a trace." in done.stderr
+
+
+def test_a_load_passes_the_shaper():
+    result = json_on_link(*UNDER_LOAD, "--link=100/100/40", "--accept-link", *PACKET)
+    assert (result["verified"], result["errors"], result["loads"][0]["record"]["shaper"]) == (True, 0, "packet")
+    assert result["latency_seconds"]["p50"] > 4 * 0.04
 
 
 def test_slow_start_shows():

@@ -16,7 +16,17 @@ from support.command import upsi
 from support.debian_tree import DebianTree
 from support.harness import measure, plain_testbed
 from support.ssh_host import SshHost, start_host
-from support.targets import ENDLESS, SMALL, check_returning_client, database_use, found, need_docker, own_sets, wait_for
+from support.targets import (
+    ENDLESS,
+    SMALL,
+    UNDER_LOAD,
+    check_returning_client,
+    database_use,
+    found,
+    need_docker,
+    own_sets,
+    wait_for,
+)
 from upsi_bench.model.case import Case
 from upsi_bench.model.record_files import load_records
 from upsi_bench.testbed.programs import find_program
@@ -64,6 +74,12 @@ def test_set_files_reach_a_host_and_are_gone_afterwards(lab_host: SshHost, tmp_p
     assert found(tmp_path)
     assert [role for role in ("server", "client") if record[role]["target"] == "ssh"] == roles
     assert not re.search(rf"lab@|lab-host|/home/|{lab_host.address}", json.dumps(record))
+    wait_for(lambda: not traces(lab_host))
+
+
+def test_a_load_leaves_no_state_there(lab_host: SshHost) -> None:
+    result = upsi.json(*UNDER_LOAD, f"--server={THERE}", f"--client={THERE}")
+    assert (result["verified"], result["errors"]) == (True, 0)
     wait_for(lambda: not traces(lab_host))
 
 

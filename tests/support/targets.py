@@ -18,6 +18,9 @@ SMALL = ("gc-aes", "--server-size", "1000", "--client-size", "10")
 # It goes on until it is ended.
 ENDLESS = (*SMALL, "--repeat", "10000")
 
+# Two servers, and new and returning clients.
+UNDER_LOAD = ("load", *SMALL, "--lookup=batch-dpf", "--clients=1,3", "--seconds=0.2", "--returning=0.5")
+
 # Two cases with one database, which neither of them times.
 SHARED_DATABASE = """
 title = "One database"

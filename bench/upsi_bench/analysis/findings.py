@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 from upsi_bench.analysis import runs
 from upsi_bench.analysis.claims import Verdict, judge
+from upsi_bench.analysis.loads import table_of_loads
 from upsi_bench.analysis.results import ANY_CLIENT, Client, Results
 from upsi_bench.analysis.values import Value, evaluate
 from upsi_bench.tables.catalogue import paper_of
@@ -52,8 +53,11 @@ def analyse(results: Results) -> Findings:
     cells += [cell for totals in manifest.checks.values() for cell in totals] if manifest else []
     asked = {case.run_key for cell in cells for case in cell.cases}
     others = [each.case for each in results.records if each.case.run_key not in asked and not each.planning.control_of]
+    loads, others = [case for case in others if case.load], [case for case in others if not case.load]
     if others and not results.versus:
         tables.append(runs.table_of_cases("runs", "Other runs" if tables else "Runs", others, runs.EVERYTHING))
+    if loads and not results.versus:
+        tables.append(table_of_loads(loads))
     return Findings(
         results=results,
         papers=papers,

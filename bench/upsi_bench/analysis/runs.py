@@ -29,6 +29,7 @@ def table_of_cases(name: str, title: str, cases: Iterable[Case], columns: Sequen
         labels = [_describe(case), format_size(case.server_size), format_size(case.client_size), case.link]
         rows.append(Row(labels=labels, cells=list(range(len(cells), len(cells) + len(columns)))))
         fields = case.model_dump(include=set(Spec.model_fields)) | {"row": labels[0], "threads": _threads(case)}
+        fields["load"] = case.load
         for _, phase, metric, unit in columns:
             spec = Spec().model_copy(update=fields | {"phase": phase, "metric": metric})
             entry = unpublished_entry(name, spec, unit)

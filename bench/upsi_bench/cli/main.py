@@ -21,6 +21,7 @@ from upsi_netem.probe import ProbeError
 COMMANDS = {
     "reproduce": ("reproduce:reproduce", "Regenerate the papers' tables from real runs."),
     "run": ("run:run", "Measure one protocol, on synthetic sets or on your own."),
+    "load": ("load:load", "Measure a long-running server under the load of many clients."),
     "sweep": ("reproduce:sweep", "Measure a grid of your own."),
     "versus": ("versus:versus", "Compare protocols side by side, and write the tables and plots for a paper."),
     "serve": ("serve:serve", "Serve a set to many clients at once."),

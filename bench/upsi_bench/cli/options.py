@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, TypeVar
 
-from typer import Option
+from typer import Argument, Option
 
 from upsi_bench.base.errors import UsageError, unknown_name
 from upsi_bench.base.sizes import parse_duration
@@ -60,6 +60,7 @@ Items = Annotated[
     Option(metavar="text|exact|phone", help="Compare trimmed lines (the default), exact lines, or phone numbers."),
 ]
 RegionCode = Annotated[str | None, Option(metavar="CC", help="The country of phone numbers that lack a country code.")]
+ProtocolName = Annotated[str, Argument(metavar="PROTOCOL", help="An OPRF; see `upsi list`.")]
 FilterName = Annotated[str | None, Option(metavar="NAME", help="How the server's PRF values are stored.")]
 LookupName = Annotated[str | None, Option(metavar="NAME", help="How the client reads the filter.")]
 OtName = Annotated[str | None, Option(metavar="NAME", help="The OT extension.")]

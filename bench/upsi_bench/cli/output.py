@@ -6,7 +6,7 @@ from dataclasses import asdict
 from statistics import median
 
 from upsi_bench.base.sizes import format_bytes, format_duration
-from upsi_bench.model.record import Phase, Record
+from upsi_bench.model.record import Phase, Record, ThreatModel
 from upsi_bench.schedule.estimate import FarmEstimate, RunEstimate
 from upsi_devices.machine import format_cores
 
@@ -59,7 +59,15 @@ def print_record(record: Record, title: str) -> None:
         print("The update is verified too, and is not in the total.")
     if record.state:
         _print_state(record)
-    threats = record.threat_model
+    print_threats(record.threat_model)
+    if ran_on := sorted({core for cores in record.client.ran_on for core in cores}):
+        clocks = [mhz for mhz in record.client.health.get("mhz_before", []) if mhz]
+        print(f"The client ran on cores {format_cores(ran_on)}" + (f", at {median(clocks):g} MHz." if clocks else "."))
+    for flag in record.flags:
+        print(f"Flag: {flag}" + (f" ({record.link.note})" if flag == "off-link" else ""))
+
+
+def print_threats(threats: ThreatModel) -> None:
     if threats.server == "insecure":
         print("INSECURE: this baseline protects neither party.")
     else:
@@ -67,11 +75,6 @@ def print_record(record: Record, title: str) -> None:
         print(f"Level: {threats.strength}. Assumptions: {'; '.join(threats.assumptions) or 'not declared'}.")
     for caveat in threats.caveats:
         print(f"Caveat: {caveat}")
-    if ran_on := sorted({core for cores in record.client.ran_on for core in cores}):
-        clocks = [mhz for mhz in record.client.health.get("mhz_before", []) if mhz]
-        print(f"The client ran on cores {format_cores(ran_on)}" + (f", at {median(clocks):g} MHz." if clocks else "."))
-    for flag in record.flags:
-        print(f"Flag: {flag}" + (f" ({record.link.note})" if flag == "off-link" else ""))
 
 
 def _cells(phase: Phase) -> list[str]:

@@ -7,7 +7,7 @@ from contextlib import ExitStack, redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from upsi_bench.base.errors import RunError, UsageError
 from upsi_bench.base.sizes import parse_size
@@ -33,7 +33,7 @@ DEFAULT_CLIENT_NAME = "default"
 @with_testbed_options()
 def run(
     where: TestbedOptions,
-    protocol: Annotated[str, Argument(metavar="PROTOCOL", help="An OPRF; see `upsi list`.")],
+    protocol: options.ProtocolName,
     filter: options.FilterName = None,
     lookup: options.LookupName = None,
     ot: options.OtName = None,
@@ -107,7 +107,7 @@ def run(
             checked = catalogue.check(case.model_copy(update=sizes))
         if dry_run:
             if folder:
-                announce_move(checked, Provenance(testbed, catalogue), folder)
+                announce_move([checked], Provenance(testbed, catalogue), folder)
             output.print_estimate(estimate([(checked, repeat)], testbed, out=None), as_json)
             return
         series = run_case(checked, testbed, catalogue, repeat, sets, folder, kept)

@@ -26,6 +26,7 @@ def database_key(checked: CheckedCase) -> str:
         "regions": info.parameters.get("psi.regions"),
         "server_set": [case.server_size, case.seed],
         "padded_around": case.client_size if case.padded else None,
+        "is_served": case.load is not None,
     }
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 

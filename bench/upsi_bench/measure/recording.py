@@ -5,9 +5,9 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from upsi_bench.measure.provenance import Provenance, asked_figures
-from upsi_bench.model.record import Link, LinkFigures, PartyRecord, Phase, Record, Storage
+from upsi_bench.model.record import Link, LinkFigures, PartyRecord, Phase, Record, Storage, UnderLoad
 from upsi_bench.parties.backend import CheckedCase
-from upsi_bench.parties.sample import FalsePositives, PartySample, PhaseSample, Sample
+from upsi_bench.parties.sample import FalsePositives, LoadSample, PartySample, PhaseSample, Sample
 from upsi_bench.testbed.links import OpenLink
 from upsi_devices.guard import Condition
 from upsi_netem.probe import Probe
@@ -67,12 +67,11 @@ def add_sample(record: Record, checked: CheckedCase, sample: Sample, false_posit
         record.startup.seconds.append(max(sample.server.startup_seconds, sample.client.startup_seconds))
     if sample.client_storage is not None:
         record.client_storage.append(sample.client_storage)
-    if sample.matches and false_positives:
-        record.matches.append(len(sample.matches.positions))
-        record.false_positives.append(false_positives.found)
-        record.built_false_positive_rates.append(false_positives.rate)
-        record.false_positive_rate = sample.matches.planned_rate
-        record.run_false_positive_rate = _at_least_once(record.false_positive_rate, record.client_size)
+    if false_positives and sample.matches:
+        _add_matches(record, len(sample.matches.positions), false_positives, sample.matches.planned_rate)
+    if false_positives and sample.load:
+        _add_matches(record, sample.load.members + false_positives.found, false_positives, sample.load.planned_rate)
+        _add_load(record, sample.load)
     _append(record.facts, sample.facts)
     _add_phases(record, sample, checked.times_server_setup)
 
@@ -101,8 +100,27 @@ def mark_failed(record: Record, note: str) -> None:
 
 
 def false_positives_of(record: Record) -> list[FalsePositives]:
-    samples = zip(record.matches, record.false_positives, record.built_false_positive_rates, strict=False)
-    return [FalsePositives(false, record.client_size - (matches - false), rate) for matches, false, rate in samples]
+    found = record.false_positives
+    lookups = [record.client_size - (matches - false) for matches, false in zip(record.matches, found, strict=False)]
+    lookups = record.load.strangers if record.load else lookups
+    return list(map(FalsePositives, found, lookups, record.built_false_positive_rates))
+
+
+def _add_matches(record: Record, matches: int, false_positives: FalsePositives, planned_rate: float) -> None:
+    record.matches.append(matches)
+    record.false_positives.append(false_positives.found)
+    record.built_false_positive_rates.append(false_positives.rate)
+    record.false_positive_rate = planned_rate
+    record.run_false_positive_rate = _at_least_once(planned_rate, record.client_size)
+
+
+def _add_load(record: Record, load: LoadSample) -> None:
+    record.load = record.load or UnderLoad()
+    values = vars(load) | load.traffic._asdict() | {"strangers": load.false_positives.lookups}
+    for name in UnderLoad.model_fields:
+        getattr(record.load, name).append(values[name])
+    _flag(record, "generator-limited", bool(load.generator_limit))
+    _flag(record, "errors", bool(load.errors))
 
 
 def _set_aside_failure(record: Record) -> None:

@@ -7,8 +7,8 @@ from upsi_devices.target import on_one_machine
 
 
 def client_storage(checked: CheckedCase) -> int:
-    """An estimate: a client keeps what it gets before the online phase."""
-    return sum(phase.to_client for name, phase in checked.info.estimate.phases.items() if name in ("base", "setup"))
+    """An estimate, which for a load is that of all its returning clients."""
+    return checked.info.estimate.kept_bytes * (checked.info.load.stored if checked.case.load else 1)
 
 
 def why_cannot_run(checked: CheckedCase, testbed: Testbed) -> str | None:

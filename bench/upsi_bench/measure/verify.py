@@ -7,7 +7,7 @@ from upsi_bench.inputs.own_sets import OwnSets
 from upsi_bench.inputs.regions import lines_in_reach, synthetic_in_reach
 from upsi_bench.inputs.synthetic import synthetic_truth, truth_after_update
 from upsi_bench.parties.backend import CheckedCase
-from upsi_bench.parties.sample import FalsePositives, Matches, PhaseSample, Sample
+from upsi_bench.parties.sample import FalsePositives, LoadSample, Matches, PhaseSample, Sample
 from upsi_bench.testbed.links import OpenLink
 from upsi_netem.profiles import LinkProfile
 
@@ -41,6 +41,8 @@ def verify(sample: Sample, checked: CheckedCase, truth: Set[int], link: OpenLink
             _check_floor(name, phase, checked.link, link.burst_bytes, sample.clock_uncertainty)
     for count in sample.random_lookups:
         check_false_positives([count], "random values")
+    if sample.load:
+        return _check_load(sample.load, checked, link)
     false_positives = _check_matches(sample.matches, truth, case.client_size) if sample.matches else None
     if checked.updates and not case.stored:
         try:
@@ -50,6 +52,17 @@ def verify(sample: Sample, checked: CheckedCase, truth: Set[int], link: OpenLink
         except RunError as error:
             raise RunError(f"after the update, {error}") from error
     return false_positives
+
+
+def _check_load(load: LoadSample, checked: CheckedCase, link: OpenLink) -> FalsePositives:
+    if load.missed:
+        raise RunError(f"the clients missed {load.missed} of the {load.members} items in their intersections")
+    check_false_positives([load.false_positives])
+    if not load.discoveries:
+        raise RunError(f"all {sum(load.errors.values())} discoveries failed, and the first because {load.first_error}")
+    if checked.link and link.shaper:
+        _check_floor("timed", PhaseSample(load.seconds, sent=load.traffic), checked.link, link.burst_bytes, 0)
+    return load.false_positives
 
 
 def _check_bytes(name: str, phase: PhaseSample) -> None:

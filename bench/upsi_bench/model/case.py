@@ -7,6 +7,7 @@ from typing import Literal
 from pydantic import BaseModel, ConfigDict
 
 from upsi_bench.base.sizes import format_size
+from upsi_bench.model.load import Load
 
 Setting = int | float | str
 Schedule = Literal["barrier", "streamed"]
@@ -37,6 +38,8 @@ class Case(BaseModel):
     own_sets: bool = False
     # The parties keep state between runs, so what a phase costs depends on the runs before.
     stored: bool = False
+    # Many clients against a long-running server, in place of one client's run. Each has `client_size` contacts.
+    load: Load | None = None
 
     @property
     def key(self) -> str:
@@ -72,6 +75,8 @@ class Case(BaseModel):
             words.append(self.schedule)
         if self.stored:
             words.append("with stored state")
+        if self.load:
+            words.append(self.load.describe())
         if max(self.server_threads, self.client_threads) > 1:
             words.append(f"{self.server_threads}/{self.client_threads} threads")
         return ", ".join(words)

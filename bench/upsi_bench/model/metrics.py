@@ -119,6 +119,22 @@ def _fact(name: str, dimension: Dimension, work: Source, exact: bool = True) -> 
     return Metric(dimension, lambda record, _: record.facts.get(name, []), per_phase=False, exact=exact, work=work)
 
 
+def _of_load(dimension: Dimension, field: str, per: str = "", work: Source = "run") -> Metric:
+    """One of a load's lists, perhaps divided by another."""
+
+    def read(record: Record, _: Sequence[str]) -> Sequence[float]:
+        if not (load := record.load):
+            return []
+        lists = dict(load) | {
+            "contacts": [count * record.client_size for count in load.discoveries],
+            "errors": [sum(kinds.values()) for kinds in load.errors],
+        }
+        values: Sequence[float] = lists[field]
+        return [value / divisor for value, divisor in zip(values, lists[per], strict=False)] if per else values
+
+    return Metric(dimension, read, per_phase=False, work=work)
+
+
 class _Metrics(dict[str, Metric]):
     """Besides its entries, it has timer.NAME and fact.NAME for whatever an OPRF records."""
 
@@ -202,6 +218,16 @@ _NAMED: dict[str, Metric] = {
         work="run",
     ),
     "oprf_storage": Metric("bytes", _oprf_storage, per_phase=False, exact=True, work="oprf"),
+    # Of a load.
+    "discoveries_per_second": _of_load("count", "discoveries", per="seconds"),
+    "contacts_per_core_second": _of_load("count", "contacts", per="server_cpu_seconds"),
+    "evaluated_per_core_second": _of_load("count", "evaluated", per="server_cpu_seconds"),
+    "discovery_cpu_time": _of_load("time", "server_cpu_seconds", per="discoveries", work="phases"),
+    "discovery_download": _of_load("bytes", "to_client", per="discoveries"),
+    "p50_latency": _of_load("time", "p50_latency"),
+    "p99_latency": _of_load("time", "p99_latency"),
+    "errors": _of_load("count", "errors"),
+    "most_connections": _of_load("count", "most_connections"),
     # No record holds it: a cell works it out from other cells.
     "formula": Metric("count", lambda *_: [], per_phase=False, work="run"),
 }

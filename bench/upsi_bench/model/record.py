@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, Field, NonNegativeFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from upsi_bench.model.case import Case, Scale, Schedule, Setting
 
@@ -40,6 +40,35 @@ class Storage(Model):
     load_seconds: list[NonNegativeFloat] = []
     store_seconds: list[NonNegativeFloat] = []
     bytes: list[NonNegativeInt] = []
+
+
+class UnderLoad(Model):
+    """What a load gave. The counts, bytes and latencies are those of the discoveries that succeeded."""
+
+    # From the start until the last discovery had ended.
+    seconds: list[PositiveFloat] = []
+    discoveries: list[PositiveInt] = []
+    # Those of them that were a returning client's.
+    returning: list[NonNegativeInt] = []
+    # The contacts for which the OPRF ran.
+    evaluated: list[NonNegativeInt] = []
+    # The discoveries that failed, by kind.
+    errors: list[dict[str, NonNegativeInt]] = []
+    # Of all servers, with the work for discoveries that failed.
+    server_cpu_seconds: list[PositiveFloat] = []
+    generator_cpu_seconds: list[NonNegativeFloat] = []
+    p50_latency: list[NonNegativeFloat] = []
+    p99_latency: list[NonNegativeFloat] = []
+    # Without TLS's own bytes.
+    to_client: list[NonNegativeInt] = []
+    to_server: list[NonNegativeInt] = []
+    # Open at once to the first server.
+    most_connections: list[NonNegativeInt] = []
+    mean_connections: list[NonNegativeFloat] = []
+    # The distinct contacts that the server lacks, among which `false_positives` were counted.
+    strangers: list[NonNegativeInt] = []
+    # How the generator held the load back; empty if it did not.
+    generator_limit: list[str] = []
 
 
 class ThreatModel(Model):
@@ -196,6 +225,8 @@ class Record(Model):
     phases: dict[str, Phase] = {}
     # With the schedule "streamed": base, setup and online together. They then have no times of their own.
     stream: Phase | None = None
+    # A load has no phases, and its `total` is the mean latency.
+    load: UnderLoad | None = None
     facts: dict[str, list[float]] = {}
     client_storage: list[NonNegativeInt] = []
     # For the "server" and the "client", if they keep state between runs.

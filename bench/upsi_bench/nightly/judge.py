@@ -7,7 +7,7 @@ from statistics import median
 from typing import Literal
 
 from upsi_bench.analysis.links import link_text
-from upsi_bench.model.metrics import CLIENT_PHASES
+from upsi_bench.model.metrics import CLIENT_PHASES, METRICS
 from upsi_bench.model.record import Record
 from upsi_bench.nightly.ratios import log_ratio
 
@@ -71,7 +71,9 @@ def exit_code(outcomes: Iterable[Outcome]) -> int:
 
 
 def times_of(record: Record) -> dict[str, list[float]]:
-    """Streamed phases have no times of their own."""
+    """Streamed phases have no times of their own. A load's total is its mean latency."""
+    if record.load:
+        return {"total": record.total.seconds, "server_cpu": list(METRICS["discovery_cpu_time"].read(record, ()))}
     return {"total": record.total.seconds} | {
         name: each.seconds for name, each in record.phases.items() if each.seconds
     }
@@ -102,6 +104,8 @@ def judge(case: str, old: Record | None, new: Record | None, cases: int, looks: 
         return Outcome(case, "new", samples=len(new.total.seconds))
     if lost := _lost(old, new):
         return Outcome(case, "failed", f"the new record lacks {lost}")
+    if "errors" in new.flags and "errors" not in old.flags:
+        return Outcome(case, "failed", "some of the new record's discoveries failed, and none of the old one's")
 
     pairing = getattr(old, PAIRING_KEY, None)
     paired = pairing is not None and pairing == getattr(new, PAIRING_KEY, None)
@@ -159,7 +163,7 @@ def _least_effect(name: str, old: list[float], new: list[float]) -> float | None
     seconds = max(median(old), median(new))
     if min(old + new) <= 0 or seconds < LEAST_SECONDS:
         return None
-    if name in CLIENT_PHASES:
+    if name in (*CLIENT_PHASES, "server_cpu"):
         return SHORT_EFFECT if seconds < _SHORT_PART_SECONDS else PART_EFFECT
     return SHORT_EFFECT if seconds < _SHORT_SECONDS else LEAST_EFFECT
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 from upsi_bench.base.errors import UsageError
 from upsi_bench.model.case import Case
+from upsi_bench.model.load import Load
 from upsi_bench.parties.catalogue import Catalogue
 from upsi_bench.parties.micro import MICRO
 from upsi_bench.testbed.testbed import Testbed
@@ -18,6 +19,12 @@ _CARRIERS = ("naive-hash", "gc-lowmc")
 _UPDATES = 1024
 # RSA's server setup draws primes, which takes from 0.05 to 1 s.
 _UNTIMED_SETUP = ("rsa",)
+_UNDER_LOAD = Case(
+    protocol="oprf-ristretto255",
+    server_size=1024,
+    client_size=32,
+    load=Load(clients=4, seconds=0.1, returning=0.5, new_contacts=8),
+)
 
 
 def case_name(case: Case) -> str:
@@ -32,7 +39,7 @@ def parse_only(text: str | None) -> re.Pattern[str]:
 
 
 def suite_cases(catalogue: Catalogue, testbed: Testbed | None = None) -> tuple[list[Case], list[str]]:
-    """A case for each protocol and each other part, and why any part has none."""
+    """A case for each protocol and each other part, one under load, and why any part has none."""
     cases, left_out = [], []
     for axis in ("oprf", *_PART_SIZES):
         for name, part in catalogue.on_axis(axis, testbed).items():
@@ -47,6 +54,9 @@ def suite_cases(catalogue: Catalogue, testbed: Testbed | None = None) -> tuple[l
                     reason = str(error)
             else:
                 left_out.append(f"{name}: {reason}")
+    # An older commit has no long-running server.
+    if catalogue.native.takes_load():
+        cases.append(_UNDER_LOAD)
     return cases, left_out
 
 

@@ -14,6 +14,7 @@ from upsi_bench.inputs.own_sets import OwnSets
 from upsi_bench.inputs.regions import Region
 from upsi_bench.model.case import Case, Setting
 from upsi_bench.model.record import BytesByPhase, External, ThreatModel
+from upsi_bench.parties.load_size import LoadSize
 from upsi_bench.parties.parts import Part
 from upsi_bench.parties.sample import Sample
 from upsi_bench.parties.state import State
@@ -43,6 +44,11 @@ class ExpectedCost(BaseModel, defer_build=True):
     phases: dict[str, ExpectedBytes] = {}
 
     @property
+    def kept_bytes(self) -> int:
+        """A client keeps what it gets before the online phase."""
+        return sum(phase.to_client for name, phase in self.phases.items() if name in ("base", "setup"))
+
+    @property
     def bytes_by_phase(self) -> BytesByPhase:
         return {name: (each.to_client, each.to_server) for name, each in self.phases.items()}
 
@@ -70,6 +76,8 @@ class ProtocolInfo(BaseModel, defer_build=True):
     key_per_client: bool = False
     # The server's database can be stored and loaded again.
     is_cacheable: bool = False
+    # Of a case with a load. The estimates of memory are then for all its clients.
+    load: LoadSize = LoadSize(at_once=0, stored=0)
 
 
 @dataclass(frozen=True)
@@ -90,6 +98,8 @@ class CheckedCase:
             raise UsageError(str(error)) from error
         if min(case.server_threads, case.client_threads) < 1:
             raise UsageError("each party needs at least one thread")
+        if case.load and not backend.takes_load():
+            raise UsageError(f"{case.protocol} has no long-running server, so it cannot be put under load")
         return cls(case, link, backend.check(case), backend)
 
     def describe(self) -> str:
@@ -125,9 +135,9 @@ class CheckedCase:
     @property
     def state_bytes(self) -> int:
         """An estimate of both parties' stored state: two filters, the server's items and the precomputation."""
-        if not self.case.stored:
-            return 0
         cost = self.info.estimate
+        if not self.case.stored:
+            return self.info.load.stored * cost.kept_bytes
         base = cost.phases["base"]
         return 2 * cost.database_bytes + _ITEM_BYTES * self.case.server_size + base.to_client + base.to_server
 
@@ -188,6 +198,10 @@ class Backend(ABC):
     def parts_of(self, case: Case) -> list[Part]:
         """The parts whose parameters the case may set, the protocol's first."""
         return []
+
+    def takes_load(self) -> bool:
+        """Whether it can run cases that have a load."""
+        return False
 
     def server_on(self, testbed: Testbed) -> Target:
         return testbed.server

@@ -70,12 +70,38 @@ class FalsePositives(NamedTuple):
 
 
 @dataclass(frozen=True)
+class LoadSample:
+    """The fields that a record keeps are described in UnderLoad."""
+
+    seconds: float
+    discoveries: int
+    returning: int
+    evaluated: int
+    errors: Mapping[str, int]
+    first_error: str
+    server_cpu_seconds: float
+    generator_cpu_seconds: float
+    p50_latency: float
+    p99_latency: float
+    traffic: Traffic
+    most_connections: int
+    mean_connections: float
+    generator_limit: str
+    # Lookups of contacts that the server has, and those of them that were not found.
+    members: int
+    missed: int
+    # At the rate of the filter that was built, and the rate by its plan.
+    false_positives: FalsePositives
+    planned_rate: float
+
+
+@dataclass(frozen=True)
 class Sample:
     server: PartySample
     client: PartySample
     # What the client waited for: base, setup and online.
     total_seconds: float
-    # None for a benchmark that has no sets.
+    # None for a benchmark that has no sets, and for a load.
     matches: Matches | None
     # In the order in which they ran.
     phases: Mapping[str, PhaseSample] = field(default_factory=dict)
@@ -91,6 +117,7 @@ class Sample:
     random_lookups: Sequence[FalsePositives] = ()
     facts: Mapping[str, float] = field(default_factory=dict)
     client_storage: int | None = None
+    load: LoadSample | None = None
     # By how much the difference between the parties' clocks may falsify a phase.
     clock_uncertainty: float = 0
     # A party, the shaper or the harness was stopped for a time, so the times may be too long.

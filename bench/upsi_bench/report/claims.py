@@ -109,7 +109,9 @@ def _first_amount(claim: Claim, value: Value) -> str:
     if not math.isfinite(number):
         return "undefined"
     text = f"{number:,.2f}" if _unit(claim).endswith("iB") else significant(float(f"{number:.3g}"), 3)
-    return sign(value) + text
+    # A lower bound on a time is an upper bound on a rate.
+    is_falling = value.ours.is_bound and converted(claim, 2 * value.ours.mean) < number
+    return ("≤" if is_falling else sign(value)) + text
 
 
 def _evidence(claim: Claim, values: Sequence[Value]) -> str:

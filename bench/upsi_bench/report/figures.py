@@ -13,6 +13,7 @@ from matplotlib.lines import Line2D
 from matplotlib.patches import Patch
 
 from upsi_bench.analysis.findings import Filled, Findings
+from upsi_bench.analysis.loads import LOADS
 from upsi_bench.analysis.values import Value
 from upsi_bench.model.metrics import METRICS, UNITS
 from upsi_bench.report.curves import curves
@@ -29,6 +30,7 @@ from upsi_bench.report.drawing import (
     finish,
     plain,
 )
+from upsi_bench.report.load_curves import load_curves
 from upsi_bench.report.prose import TRANSCRIBED, short_citation
 from upsi_bench.report.view import significant
 from upsi_bench.tables.catalogue import paper_of
@@ -47,10 +49,10 @@ def of_tables(findings: Findings, warning: str) -> dict[str, list[Drawing]]:
     """By name, the tables that are also plotted: a drawing for each client that has a value."""
     return {
         by_client[0].table.name: [
-            _draw(curves, filled, warning) for filled in by_client if any(value.ours for value in filled.values)
+            _draw(plot, filled, warning) for filled in by_client if any(value.ours for value in filled.values)
         ]
         for by_client in findings.tables
-        if by_client[0].table.plot_over
+        if (plot := load_curves if by_client[0].table.name == LOADS else by_client[0].table.plot_over and curves)
     }
 
 

@@ -48,6 +48,11 @@ FLAGS = {
         "?",
         "a party or the harness was stopped during a sample, so the time gets no ratio and no verdict.",
     ),
+    "generator-limited": (
+        "gen",
+        "the generator held the load back, so rates and latencies describe it. CPU times are not affected.",
+    ),
+    "errors": ("err", "some discoveries failed or were refused, and the latencies are those of the others."),
     "ideal": ("ideal", "a dealer gave the correlations for free, so the run is not secure and omits their cost."),
     "insecure": ("insecure", "a baseline that protects nothing: the server can recover the client's contacts."),
 }

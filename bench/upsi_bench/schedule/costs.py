@@ -42,7 +42,17 @@ def rough_seconds(checked: CheckedCase) -> float:
     per_server_item, per_client_item = _ITEM_SECONDS.get(case.protocol, _UNKNOWN_ITEM_SECONDS)
     # Padding draws tags instead of encrypting, which costs about what AES does.
     build = case.server_size * (_ITEM_SECONDS["gc-aes"][0] if case.padded else per_server_item)
-    return _SAMPLE_SECONDS + build + max(per_client_item * case.client_size, checked.transfer_seconds)
+    return (
+        _SAMPLE_SECONDS + build + _for_all(checked, max(per_client_item * case.client_size, checked.transfer_seconds))
+    )
+
+
+def _for_all(checked: CheckedCase, seconds: float) -> float:
+    """Given one discovery's seconds. A load prepares its returning clients, and then lets every discovery end."""
+    if not (load := checked.case.load):
+        return seconds
+    size = checked.info.load
+    return size.stored * seconds + max(load.seconds, size.at_once * seconds)
 
 
 @dataclass(frozen=True)
@@ -120,9 +130,8 @@ class Costs:
         latency = speeds.round_trips * checked.link.rtt_ms / 1000 if checked.link else 0
         shorter, longer = sorted([work, checked.transfer_seconds])
         from_disk = checked.info.estimate.database_bytes / _DISK_BYTES_PER_SECOND
-        return SampleCost(
-            speeds.fixed + longer + shorter / 2 + latency, build, build if checked.times_server_setup else from_disk
-        )
+        run = speeds.fixed + _for_all(checked, longer + shorter / 2) + latency
+        return SampleCost(run, build, build if checked.times_server_setup else from_disk)
 
 
 def _calibrate(case: Case, backend: Backend, testbed: Testbed) -> Speeds:

@@ -1,8 +1,9 @@
-"""Measures one case afresh, on synthetic sets or on a user's own."""
+"""Measures cases afresh, on synthetic sets or on a user's own."""
 
+import itertools
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 from upsi_bench.base.errors import UsageError
@@ -31,17 +32,31 @@ def run_case(
     state: State | None = None,
 ) -> Series:
     """The series ends at its first failure, which is noted in its record."""
-    if reason := why_cannot_run(checked, testbed):
-        raise UsageError(f"{checked.describe()} cannot run: {reason}")
-    testbed.links.shaper_name(checked.link)  # Refuses a shaper that cannot work, before a folder is made.
+    return run_cases([checked], testbed, catalogue, repeat, sets, out, state)[0]
+
+
+def run_cases(
+    cases: Sequence[CheckedCase],
+    testbed: Testbed,
+    catalogue: Catalogue,
+    repeat: int = 1,
+    sets: OwnSets | None = None,
+    out: ResultFolder | None = None,
+    state: State | None = None,
+) -> list[Series]:
+    """One case after the other, up to the first failure. None runs unless all can."""
+    for checked in cases:
+        if reason := why_cannot_run(checked, testbed):
+            raise UsageError(f"{checked.describe()} cannot run: {reason}")
+        testbed.links.shaper_name(checked.link)  # Refuses a shaper that cannot work, before a folder is made.
     provenance = Provenance(testbed, catalogue)
-    series = Series(checked, testbed, provenance, sets=sets, state=state)
+    all_series = [Series(checked, testbed, provenance, sets=sets, state=state) for checked in cases]
     with out.locked() if out else nullcontext():
         if state:
             state.create()
         if out:
             out.move_aside(provenance.partition(out)[1])
-        for n in range(repeat):
+        for (place, series), n in itertools.product(enumerate(all_series), range(repeat)):
             with _show_stage() as on_stage:
                 failure = series.sample(on_stage)
             if out:
@@ -49,14 +64,14 @@ def run_case(
                     out.move_aside({path: REPLACED})
                 out.save(series.record)
             if failure:
-                break
-    return series
+                return all_series[: place + 1]
+    return all_series
 
 
-def announce_move(checked: CheckedCase, provenance: Provenance, out: ResultFolder) -> None:
-    """Says which of the folder's records `run_case` would move aside."""
+def announce_move(cases: Sequence[CheckedCase], provenance: Provenance, out: ResultFolder) -> None:
+    """Says which of the folder's records `run_cases` would move aside."""
     usable, foreign = provenance.partition(out)
-    if replaced := usable.get(provenance.record_id(checked)):
+    for replaced in filter(None, map(usable.get, map(provenance.record_id, cases))):
         foreign[out.path_of(replaced)] = REPLACED
     out.announce_move(foreign)
 

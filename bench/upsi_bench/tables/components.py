@@ -33,8 +33,8 @@ def dependencies_of(case: Case, catalogue: Catalogue) -> Dependencies:
     for part in parts[1:]:
         is_default = part.name == defaults[part.axis] if defaults.get(part.axis) else part.default
         fields[part.axis] = None if is_default else part.name
-    # Overlapping phases, regions and a PRF without a key each tie the parts together.
-    if case.schedule == "barrier" and "psi.regions" not in settings and "public-prf" not in offers:
+    # Overlapping phases, a load, regions and a PRF without a key each tie the parts together.
+    if case.schedule == "barrier" and not case.load and "psi.regions" not in settings and "public-prf" not in offers:
         kinds = ("separate-sets",) if protocol.driver else ("server-key", "client-key")
         fields["kind"] = next((kind for kind in kinds if kind in offers), "everything")
     return Dependencies.model_validate(fields)

@@ -10,6 +10,8 @@ from upsi_bench.tables.manifest import Cell
 # In dollars, as Henzinger et al. price a query of SimplePIR: a second of one core, and 10^9 bytes that a server sends.
 PRICES: Mapping[str, float] = {"core_second": 1.5e-5, "gigabyte": 0.09}
 DOLLARS_FORMULA = "total.server_cpu_time*core_second + total.to_client/1e9*gigabyte"
+# The same for a million discoveries of a load.
+LOAD_DOLLARS_FORMULA = "1e6*(discovery_cpu_time*core_second + discovery_download/1e9*gigabyte)"
 
 
 def reading_of(name: str) -> tuple[str, str]:

@@ -223,12 +223,14 @@ def _labels(entry: source.AxisValue) -> list[str]:
     if entry.label:
         return entry.label
     given = entry.model_dump(exclude_unset=True, exclude={"label", "settings", "cited", "missing", "value"})
+    given |= {"load": entry.load.describe()} if entry.load else {}
     words = [format_size(value) if key.endswith("_size") else str(value) for key, value in given.items()]
     return [" ".join([*words, *map(str, entry.settings.values())]) or "default"]
 
 
 def unpublished_entry(table: str, spec: Spec, unit: str) -> Entry:
     parts = spec.model_dump(include={"protocol", "filter", "lookup", "ot", "schedule"}, exclude_defaults=True)
+    parts |= spec.load.model_dump(exclude_defaults=True) if spec.load else {}
     return Entry(
         table=table,
         row=spec.row,

@@ -13,6 +13,7 @@ from pydantic import AfterValidator, BeforeValidator
 
 from upsi_bench.base.models import Size, Strict, as_list, require_known
 from upsi_bench.model.case import Case, Schedule, Setting
+from upsi_bench.model.load import Load
 from upsi_bench.model.metrics import METRICS, PHASES, UNITS, split_phases
 from upsi_netem.profiles import LinkProfile, parse_link
 
@@ -90,6 +91,7 @@ class Spec(Strict):
     schedule: Schedule = "barrier"
     seed: Size = 0
     times_server_setup: bool = True
+    load: Load | None = None
     # What is read from the run.
     phase: Annotated[str, AfterValidator(_phase)] = ""
     metric: Annotated[

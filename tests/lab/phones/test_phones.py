@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from support.phones import BIG, LITTLE, TINY, on
-from support.targets import check_returning_client, found, own_sets, wait_for
+from support.targets import UNDER_LOAD, check_returning_client, found, own_sets, wait_for
 from upsi_bench.testbed.programs import arm64_party
 
 HOST_CORES = sorted(os.sched_getaffinity(0))
@@ -92,6 +92,14 @@ def test_a_run_pins_pushes_once_and_leaves_only_the_program(bench):
     assert program.read_bytes() == arm64_party().read_bytes()
     bench.json("devices", "--clean")
     assert not list(phone.temporary.iterdir())
+
+
+def test_a_phone_generates_a_load(bench):
+    phone = bench.hub.phones[0]
+    result = bench.json(*UNDER_LOAD, on(phone))
+    assert (result["verified"], result["errors"]) == (True, 0)
+    assert result["loads"][0]["record"]["client"]["health"]["battery_percent"] == [90]
+    assert list(phone.temporary.glob("upsi/**/*")) == [phone.temporary / "upsi/upsi-party"]
 
 
 def test_a_phone_on_which_the_self_test_fails_is_not_used(bench):

@@ -131,14 +131,12 @@ def test_the_bloom_filter_is_scaled_to_the_rate_that_the_cuckoo_filter_had(refer
 
 def test_our_own_table_comes_last_with_its_conditions(reference, views):
     assert reference.tables[-1][0].table.name == views[-1].table == "beyond/t1"
-    rates = [view for view in views if view.row.startswith("batch-dpf") and "throughput" in view.text]
-    assert [(view.text, view.outcome, view.evidence) for view in rates] == [
-        ("New client: throughput", "met", "8,310 contacts/s per core"),
-        ("Returning client: throughput", "missed", "15.3 contacts/s per core"),
-    ]
-    assert "two servers that do not collude" in rates[0].row
-    assert "The link is the fastest WiFi" in rates[0].conditions
-    assert "566/566 Mbit/s, 12.4 ms" in rates[0].links
+    own = [view for view in views if view.row.startswith("batch-dpf")]
+    # The reference run has no load, and so no verdict on throughput.
+    assert [view.text for view in own] == ["New client: latency", "Returning client: latency"]
+    assert "two servers that do not collude" in own[0].row
+    assert "The link is the fastest WiFi" in own[0].conditions
+    assert "566/566 Mbit/s, 12.4 ms" in own[0].links
 
 
 def test_a_caption_names_the_authors_settings_that_its_runs_had(reference):

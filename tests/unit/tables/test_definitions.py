@@ -37,10 +37,18 @@ def test_every_published_cell_has_a_case_or_a_stated_reason(plans, scale):
 def test_our_own_table_is_run_only_by_name_and_judges_every_row(plans):
     assert "beyond/t1" not in plans["quick"].manifest.tables
     table = plan_reproduction(["beyond"], "full").manifest.tables["beyond/t1"]
-    assert len(table.claims) == 4 * len(table.rows)
+    assert len(table.claims) == 2 * len(table.rows)
     cases = [cell.case for claim in table.claims for cell in claim.cells]
     assert {(case.server_size, case.client_size) for case in cases} == {(2**30, 10000), (2**30, 16)}
     assert all(cell.on_phone for cell in table.cells if cell.metric == "time")
+
+
+def test_throughput_is_judged_only_from_loads_and_smaller_ones_give_only_a_bound():
+    tables = plan_reproduction(["beyond"], "quick").manifest.tables.values()
+    cells = [claim.cells[0] for table in tables for claim in table.claims if "throughput" in claim.text]
+    assert {(cell.case.server_size, cell.case.load.returning) for cell in cells} == {(2**30, 0), (2**30, 1)}
+    assert all(case.load == cell.case.load for cell in cells for case in cell.cases)
+    assert {component.fit.law for cell in cells for component in cell.components} == {"unknown"}
 
 
 @pytest.mark.parametrize("scale", SCALES)

@@ -29,6 +29,8 @@ class Listing(Reply):
     build: dict[str, str]
     code_path: str
     parts: list[Part]
+    # Whether it has the roles "serve" and "load".
+    takes_load: bool = False
 
 
 class Ready(Reply):
@@ -102,3 +104,53 @@ class Result(Reply):
     witness: str = ""
     # From a server with a set file.
     key: str = ""
+
+
+class Serving(Reply):
+    """The role "serve" is ready."""
+
+    port: int
+    certificate: str
+    protocol: str
+    size: int = 0
+    false_positive_rate: float = 0
+    filter: FilterCheck | None = None
+
+    @property
+    def built_rate(self) -> float:
+        return self.filter.rate if self.filter else self.false_positive_rate
+
+
+class Stats(Reply):
+    cpu_seconds: float
+    peak_memory: int
+    connections: int
+
+
+class Answers(Reply):
+    members: int
+    missed: int
+    strangers: int
+    false_positives: int
+
+
+class LoadDone(Reply):
+    seconds: float
+    discoveries: int
+    returning: int
+    evaluated: int
+    sent: int
+    received: int
+    errors: dict[str, int]
+    first_error: str
+    mean_latency: float
+    p50_latency: float
+    p99_latency: float
+    p99_delay: float
+    own_seconds: float
+    seconds_without_core: float
+    generator_cpu_seconds: float
+    most_connections: int
+    mean_connections: float
+    peak_memory: int
+    answers: Answers

@@ -74,7 +74,7 @@ class _Run:
         self._after: list[CoreReport] = []
         case, cost, testbed, link = self._checked.case, self._checked.info.estimate, request.testbed, request.link
         job = job_of(case, self._checked.info.settings) | {"sample": request.number, "token": secrets.token_hex(16)}
-        job["timeout_seconds"] = _timeout_seconds(self._checked)
+        job["timeout_seconds"] = timeout_seconds(self._checked)
         servers_job = job | {"threads": case.server_threads, "servers_token": secrets.token_hex(16)}
 
         placement = Placement(link.listen_address, (), case.server_threads, cost.server_memory)
@@ -269,7 +269,7 @@ def _common_start(clocks: list[Clock]) -> float:
     return time.monotonic() + _NOTICE_SECONDS + 2 * max(clock.round_trip for clock in clocks)
 
 
-def _timeout_seconds(checked: CheckedCase) -> int:
+def timeout_seconds(checked: CheckedCase) -> int:
     """How long a party waits for its peer. It receives nothing while its own upload drains, or while the peer computes.
 
     The harness notices a dead party sooner.
