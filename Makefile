@@ -64,7 +64,7 @@ ANSIBLE_ENV = LC_ALL=C.UTF-8 PATH="$$PWD/build/ansible/bin:$$PATH" ANSIBLE_CONFI
 .PHONY: build arm64 reproduce virtual-farm provision test test-lab test-sanitize lint lock clean
 .PHONY: test-install arm64-packages fuzz fuzz-packages build-sanitize test-arm64 count-arm64 test-avx512 bochs-packages
 .PHONY: build-packages provision-packages test-packages phone-packages lab-packages lint-packages test-config
-.PHONY: speed results-page micro micro-packages micro-config nightly nightly-gate test-micro test-compilers compiler-packages
+.PHONY: soak speed results-page micro micro-packages micro-config nightly nightly-gate test-micro test-compilers compiler-packages
 .PHONY: library library-arm64 java java-packages
 # Ninja and clang-tidy run in parallel by themselves, and apt cannot.
 .NOTPARALLEL:
@@ -107,6 +107,10 @@ micro: micro-config
 # The figures of docs/results.md.
 speed: build
 	.venv/bin/python bench/speed/targets.py $(SPEED_ARGS)
+
+# Five minutes of overload and faults for `upsi serve`.
+soak: build library
+	.venv/bin/python bench/soak/soak.py build/protocols/library/libupsi.so $(SOAK_ARGS)
 
 # Writes docs/results.md from the committed records.
 results-page: .venv/installed

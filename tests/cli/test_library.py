@@ -6,6 +6,7 @@ import re
 import shutil
 import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
@@ -250,3 +251,12 @@ def test_the_contact_sync_follows_the_address_book_and_the_server(java, tmp_path
         ]:
             output = output_of(*command(host, authority), input="")
             assert re.fullmatch(rf"failed: javax.net.ssl.SSLHandshakeException: .*{cause}.*\n", output)
+
+
+def test_the_soak_run_survives_a_change_and_a_restart(prefix, tmp_path):
+    (library,) = prefix.glob("lib*/**/libupsi.so")
+    soak = Upsi(tmp_path, program=(sys.executable, CHECKOUT / "bench/soak/soak.py"))
+    figures = soak(library, "--seconds=6", "--users=2^12").json
+    assert (figures["wrong_results"], figures["evaluations_used_twice"]) == (0, 0)
+    assert figures["evaluations_used"] > 0
+    assert figures["outcomes"]["return: UPSI_OK"] > 0
