@@ -1,7 +1,7 @@
 // One-server batch PIR from ring LWE, with a bin of a batch code in each slot: see pir/rlwe.h.
 // There are no evaluation keys, and neither side keeps anything of a lookup.
 
-#include "pir/rlwe.h"
+#include "lookup/rlwe.h"
 
 #include <unistd.h>
 
@@ -9,6 +9,7 @@
 
 #include "core/parallel.h"
 #include "lookup/bucket_lookup.h"
+#include "pir/rlwe.h"
 #include "pir/rlwe_query.h"
 #include "pir/rlwe_table.h"
 
@@ -182,23 +183,29 @@ class Rlwe final : public BucketLookup {
   uint64_t expanded_mib_;
 };
 
-const Registration<Lookup, Rlwe> kRegistration({
-    .name = "rlwe",
-    .summary = "one-server batch PIR from ring LWE, with no download and no state",
-    .client_security = Security::kMalicious,
-    .caveat = "The parameters of the lookup rlwe are upsi's own. No paper vouches for them, and no "
-              "cryptographer has reviewed them. Its answers are not authenticated: a server that "
-              "forges them and sees how the client reacts can learn about its contacts.",
-    .needs = {"filter", "buckets"},
-    .parameters = {{.name = "expanded_mib",
-                    .help = "memory for the table's polynomials, beyond which each scan "
-                            "transforms it anew; 0 takes 60% of what the filter leaves",
-                    .default_value = uint64_t{0},
-                    .max = uint64_t{1} << 30,
-                    .is_local = true}},
-    .hardness = RestsOn({{"ring LWE", "AES"}, 128, /*post_quantum=*/true}),
-    .default_filter = "elias-fano",
-});
+const Registration<Lookup, Rlwe> kRegistration(RlweInfo());
 
 }  // namespace
+
+PartInfo RlweInfo() {
+  return {
+      .name = "rlwe",
+      .summary = "one-server batch PIR from ring LWE, with no download and no state",
+      .client_security = Security::kMalicious,
+      .caveat =
+          "The parameters of the lookup rlwe are upsi's own. No paper vouches for them, and no "
+          "cryptographer has reviewed them. Its answers are not authenticated: a server that "
+          "forges them and sees how the client reacts can learn about its contacts.",
+      .needs = {"filter", "buckets"},
+      .parameters = {{.name = "expanded_mib",
+                      .help = "memory for the table's polynomials, beyond which each scan "
+                              "transforms it anew; 0 takes 60% of what the filter leaves",
+                      .default_value = uint64_t{0},
+                      .max = uint64_t{1} << 30,
+                      .is_local = true}},
+      .hardness = RestsOn({{"ring LWE", "AES"}, 128, /*post_quantum=*/true}),
+      .default_filter = "elias-fano",
+  };
+}
+
 }  // namespace upsi

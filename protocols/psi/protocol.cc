@@ -197,6 +197,7 @@ void Protocol::CheckCombination() const {
   }
   if (options_.batches > 1 && !options_.adds_filters && !(lookup_ && lookup_->uses_edits())) {
     Require("psi.update_batches with psi.update_method=in-place", "two-servers");
+    throw UsageError("psi.update_batches with psi.update_method=in-place needs two-server PIR");
   }
   if (options_.regions.is_split()) Require("psi.regions", "regions");
   if (options_.query_limit > 0 && Offers("public-prf")) {

@@ -133,10 +133,12 @@ std::vector<Block> StoredClient::Evaluate(const Session& session) {
 void StoredClient::StoreFilter() {
   // A client that went back to an earlier file would use a hint of two-server PIR twice.
   if (stored_edition_ == edition_ || protocol_.Offers("two-servers")) return;
+  // An edition that no server has makes the next run update, even if the set has not changed.
+  const bool owes_download = stored_edition_ == kNoId && protocol_.Offers("later-download");
   folder_.Write(kFilterFile, [&](Channel& file) {
     file.Send(account_.state().database);
     file.Send(protocol_.options().regions.chosen());
-    file.Send(edition_);
+    file.Send(owes_download ? NewRandomId() : edition_);
     storable_.Save(file);
   });
   stored_edition_ = edition_;
