@@ -137,19 +137,20 @@ class FilterServer final : public Lookup, public MirroredLookup {
   static constexpr Traffic kVersion = {.to_client = sizeof(FilterVersion)};
 };
 
-// Even a semi-honest filter server learns more than PSI allows, so there is no level against it.
+// The level against the server is for the first. There is none against the filter server, which
+// learns more than PSI allows even if it is semi-honest.
 const Registration<Lookup, FilterServer> kRegistration({
     .name = "filter-server",
     .summary = "a trusted second server holds the filter, and looks up the client's PRF values",
     .client_security = Security::kMalicious,
-    .caveat = "The client must trust the filter server. That server sees every PRF value and "
+    .caveat = "The client must trust the filter server: the levels of security hold against the "
+              "first server alone. The filter server sees every PRF value and "
               "whether it matches, and so learns each client's number of matches and which items "
               "clients have in common, also from one discovery to the next. It can falsify the "
-              "result. The first server alone learns no more than with the download.",
+              "result.",
     .needs = {"filter"},
     .offers = {"two-servers"},
     .hardness = RestsOn({.assumptions = {"a trusted filter server"}, .post_quantum = true}),
-    .server_security = Security::kNone,
 });
 
 }  // namespace

@@ -72,9 +72,10 @@ def test_the_filter_server_downloads_any_filter_in_place_of_the_client(testbed, 
 
 def test_the_record_says_what_the_filter_server_learns():
     threats = check(case("filter-server", protocol="oprf-ristretto255")).info.threat_model
-    assert (threats.client, threats.server) == ("malicious", "insecure")
+    assert (threats.client, threats.server) == ("malicious", "semi-honest")
     assert "a trusted filter server" in threats.assumptions
-    for fact in ("sees every PRF value", "have in common", "can also query the OPRF", "colludes with the first server"):
+    leaks = ("sees every PRF value", "have in common", "can also query the OPRF", "colludes with the first server")
+    for fact in ("against the first server alone", *leaks):
         assert fact in " ".join(threats.caveats)
 
 
