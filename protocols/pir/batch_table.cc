@@ -11,8 +11,9 @@ namespace {
 
 constexpr size_t kRowsEachWord = 64;
 
-// In each round of a pass, every lookup moves on by about this much of the table.
-constexpr size_t kStretchBytes = size_t{128} << 10;
+// In each round of a pass, every lookup moves on by about this much of the table: one band, at
+// 1,024 contacts.
+constexpr size_t kStretchBytes = size_t{544} << 10;
 
 }  // namespace
 
@@ -151,7 +152,11 @@ void BatchScanner::RunPass(std::span<Job* const> jobs) {
   const uint64_t rounds = DivideRoundingUp(jobs[0]->table().size(), threads * kStretchBytes);
   ParallelFor(threads, threads, [&](size_t thread, size_t /*end*/) {
     for (uint64_t round = 0; round < rounds; ++round) {
-      for (Job* const job : jobs) job->Advance(thread, threads, round, rounds, job != jobs[0]);
+      // Back and forth, so that a round begins with the sums that are still in the cache.
+      for (size_t i = 0; i < jobs.size(); ++i) {
+        Job& job = *jobs[round % 2 == 0 ? i : jobs.size() - 1 - i];
+        job.Advance(thread, threads, round, rounds, /*is_cached=*/i > 0);
+      }
     }
   });
 }
