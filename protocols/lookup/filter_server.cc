@@ -96,8 +96,8 @@ class FilterServer final : public Lookup, public MirroredLookup {
         "A filter server that can also query the OPRF, as any client can, tests guesses of the "
         "clients' items, up to its query limit. Phone numbers are easy to guess.",
         "If the filter server colludes with the first server, which has the key, the two can test "
-        "any number of guesses: the clients' items are then as exposed as by naive hashing. So "
-        "are they to a first server that reads the client's connection to the filter server."};
+        "any number of guesses: the clients' items are then as exposed as by naive hashing. The "
+        "same holds if the first server reads the client's connection to the filter server."};
   }
 
   std::unique_ptr<LookupDatabase> NewDatabase(const VersionedFilter& filter) const override {
@@ -144,10 +144,9 @@ const Registration<Lookup, FilterServer> kRegistration({
     .summary = "a trusted second server holds the filter, and looks up the client's PRF values",
     .client_security = Security::kMalicious,
     .caveat = "The client must trust the filter server: the levels of security hold against the "
-              "first server alone. The filter server sees every PRF value and "
-              "whether it matches, and so learns each client's number of matches and which items "
-              "clients have in common, also from one discovery to the next. It can falsify the "
-              "result.",
+              "first server alone. The filter server sees every PRF value and whether it matches, "
+              "and so learns each client's number of matches and which items clients have in "
+              "common, also from one discovery to the next. It can falsify the result.",
     .needs = {"filter"},
     .offers = {"two-servers"},
     .hardness = RestsOn({.assumptions = {"a trusted filter server"}, .post_quantum = true}),
