@@ -136,6 +136,8 @@ class _Run:
         cores_before = self._ping({"warm_up": generator.warm_up})
         done = LoadDone.parse(self._ask(_load_of(self._request.checked).level, generator.pipe, {"command": "run"}))
         cores_after = self._ping({})
+        if done.errors and done.discoveries:
+            say(f"The first of {sum(done.errors.values())} errors: {done.first_error}.")
         after = self._stats_when_idle()
         cpu_seconds = [late.cpu_seconds - early.cpu_seconds for early, late in zip(before, after, strict=True)]
         first, *second = map(_Server.summary, self._servers, after)
