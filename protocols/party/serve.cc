@@ -28,6 +28,7 @@ serve::Limits LimitsFrom(const Json& service) {
   take("most_accounts", limits.most_accounts, uint64_t{1} << 40);
   take("client_memory", limits.client_memory, uint64_t{1} << 50);
   take("clients_memory", limits.clients_memory, uint64_t{1} << 50);
+  take("request_seconds", limits.request_seconds, UINT32_MAX);
   take("idle_seconds", limits.idle_seconds, UINT32_MAX);
   take("discovery_seconds", limits.discovery_seconds, UINT32_MAX);
   return limits;

@@ -6,7 +6,6 @@
 
 #include "core/error.h"
 #include "core/meter.h"
-#include "serve/limits.h"
 
 namespace upsi::serve {
 namespace {
@@ -34,11 +33,9 @@ const std::string& Checked(const std::string& host, bool has_certificate) {
 }  // namespace
 
 Acceptor::Acceptor(const std::string& host, uint16_t port,
-                   const std::optional<Certificate>& certificate, uint64_t most_connections)
-    : tls_(certificate),
-      most_connections_(most_connections),
-      listener_(Checked(host, certificate.has_value()), port) {
-  AllowFilesFor(most_connections);
+                   const std::optional<Certificate>& certificate, const Limits& limits)
+    : tls_(certificate), limits_(limits), listener_(Checked(host, certificate.has_value()), port) {
+  AllowFilesFor(limits.most_connections);
 }
 
 void Acceptor::Start(Handler handler) {
@@ -62,11 +59,12 @@ void Acceptor::AcceptUntil(const std::stop_token& stop) {
 }
 
 void Acceptor::Hand(Descriptor socket) {
-  if (open_ >= most_connections_ + Limits::kSpareConnections) {
+  if (open_ >= limits_.most_connections + Limits::kSpareConnections) {
     ++dropped_;
     return;
   }
-  const Timeouts timeouts = {Limits::kRequestSeconds, Now() + Limits::kRequestSeconds};
+  const auto seconds = static_cast<double>(limits_.request_seconds);
+  const Timeouts timeouts = {seconds, Now() + seconds};
   auto connection = std::make_unique<Connection>(std::move(socket), tls_ ? tls_->New() : nullptr,
                                                  "the client", timeouts);
   std::list<Worker> added(1);
@@ -74,7 +72,7 @@ void Acceptor::Hand(Descriptor socket) {
   try {
     added.front().thread = std::jthread(
         [this, open, &is_done = added.front().is_done, own = std::move(connection)]() mutable {
-          handler_(std::move(own), open > most_connections_);
+          handler_(std::move(own), open > limits_.most_connections);
           --open_;
           is_done = true;
         });

@@ -7,6 +7,7 @@
 #include <thread>
 
 #include "net/tcp.h"
+#include "serve/limits.h"
 #include "serve/tls.h"
 
 namespace upsi::serve {
@@ -20,7 +21,7 @@ class Acceptor {
   // Listens, but accepts nothing yet. Throws UsageError if there is no certificate and `host` is
   // not loopback, or if the process may not open enough files.
   Acceptor(const std::string& host, uint16_t port, const std::optional<Certificate>& certificate,
-           uint64_t most_connections);
+           const Limits& limits);
   Acceptor(const Acceptor&) = delete;
   Acceptor& operator=(const Acceptor&) = delete;
   // Waits for the connections that are open.
@@ -43,7 +44,7 @@ class Acceptor {
   void Hand(Descriptor socket);
 
   std::optional<ServerTls> tls_;
-  uint64_t most_connections_;
+  Limits limits_;
   Listener listener_;
   Handler handler_;
   std::atomic<uint64_t> open_ = 0, most_open_ = 0, dropped_ = 0;

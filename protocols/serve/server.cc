@@ -73,8 +73,7 @@ Server::Server(const Protocol& protocol, ServerOptions options)
       protocol_text_(service::TextOf(protocol)),
       options_(std::move(options)),
       admission_(protocol, options_.limits, options_.accounts),
-      acceptor_(options_.host, options_.port, options_.certificate,
-                options_.limits.most_connections) {
+      acceptor_(options_.host, options_.port, options_.certificate, options_.limits) {
   for (const char* name : {"discoveries", "items", "refused_busy", "refused_too_many_items",
                            "refused_not_admitted", "refused_by_account", "failed", "faults"}) {
     counts_[name] = 0;

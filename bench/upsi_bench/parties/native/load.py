@@ -101,7 +101,8 @@ def _service_of(checked: CheckedCase) -> Message:
         "most_connections": clients + checked.info.servers - 1,
         "most_items": checked.case.client_size,
         **dict.fromkeys(("client_memory", "clients_memory"), _UNLIMITED_BYTES),
-        **dict.fromkeys(("idle_seconds", "discovery_seconds"), _patience_seconds(checked)),
+        # A generator that is short of cores may take long even over a handshake.
+        **dict.fromkeys(("request_seconds", "idle_seconds", "discovery_seconds"), _patience_seconds(checked)),
     }
 
 
