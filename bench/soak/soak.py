@@ -150,7 +150,7 @@ class Clients:
         if own.exists():
             shutil.copytree(own, copy)
             self._discover(client, "return")
-            shutil.rmtree(own)
+            shutil.rmtree(own, ignore_errors=True)  # A refusal has removed it already.
             copy.rename(own)
         return self._discover(client, "old state")
 
