@@ -206,6 +206,6 @@ PartInfo RlweInfo() {
       .hardness = RestsOn({{"ring LWE", "AES"}, 128, /*post_quantum=*/true}),
       .default_filter = "elias-fano",
   };
-}
+}  // NOLINT(clang-analyzer-cplusplus.NewDeleteLeaks): the result owns the hardness.
 
 }  // namespace upsi

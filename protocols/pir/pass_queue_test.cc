@@ -86,6 +86,7 @@ TEST_F(PassQueueTest, AClientThatStallsOrFailsHoldsUpNeitherItsPassNorTheNext) {
   reported.Acquire();
   reported.Acquire();
   may_end_.Release(2);
+  EXPECT_EQ(first.get(), 1);
   EXPECT_EQ(sound.get(), 3);
   EXPECT_ERROR(failed.get(), ProtocolError, "has gone");
   EXPECT_EQ(Join(numbers[4]).get(), 1);
