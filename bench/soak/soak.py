@@ -30,9 +30,9 @@ from clients import Connection, Fault, Library
 
 from upsi_bench.base.sizes import parse_size
 
-# Both parties keep precomputation, and the scan makes the server slower than its clients.
-PROTOCOL = ["gc-lowmc", "--lookup", "rlwe", "--set", "precomputed=100"]
-CONNECTIONS, IDLE_SECONDS = 32, 3
+# Both parties keep precomputation, and a table that is not expanded makes the server slower than its clients.
+PROTOCOL = ["gc-lowmc", "--lookup", "rlwe", "--set", "precomputed=100", "--set", "expanded_mib=1"]
+CONNECTIONS, IDLE_SECONDS = 16, 3
 CONTACTS, NEW_CONTACTS = 35, 5
 # What an arrival does, with its weight.
 BEHAVIOURS = {"return": 65, "anonymous": 15, "vanish": 10, "garbage": 4, "raw garbage": 2, "stall": 2, "old state": 2}
@@ -205,22 +205,25 @@ def capacity(clients: Clients, seconds: float) -> tuple[float, float]:
     return done / elapsed, (clients.server.cpu_seconds() - cpu_before) / elapsed
 
 
-def disturb(server: Server, began: float, seconds: float) -> list[float]:
-    """Changes the set and restarts the server. Returns its memory from then on, about once a second."""
+def disturb(server: Server, began: float, seconds: float) -> tuple[list[float], float]:
+    """Changes the set and restarts the server.
+
+    Returns its memory from then on, about once a second, and the share of its core that it took.
+    """
     time.sleep(CHANGE_AT * seconds)
     server.change()
     time.sleep(max(0, began + KILL_AT * seconds - time.monotonic()))
     server.kill()
     server.start()
-    memory = [server.memory_mib()]
+    memory, restarted, cpu_before = [server.memory_mib()], time.monotonic(), server.cpu_seconds()
     while time.monotonic() < began + seconds or len(memory) < 3:
         time.sleep(min(1, seconds / 20))
         memory.append(server.memory_mib())
-    return memory
+    return memory, (server.cpu_seconds() - cpu_before) / (time.monotonic() - restarted)
 
 
 def soak(library: Library, server: Server, seconds: float) -> dict[str, object]:
-    clients = Clients(library, server, 4 * CONNECTIONS)
+    clients = Clients(library, server, 8 * CONNECTIONS)
     capacity(clients, seconds / 30)  # Most clients get their state.
     rate, busy_share = capacity(clients, seconds / 20)
     samples = max(3, round(seconds / 5))
@@ -235,7 +238,7 @@ def soak(library: Library, server: Server, seconds: float) -> dict[str, object]:
             arrivals.append(pool.submit(clients.arrive, random.choices([*BEHAVIOURS], [*BEHAVIOURS.values()])[0]))
         elapsed = time.monotonic() - began
     statuses = [arrival.result() for arrival in arrivals]
-    memory, outcomes = disturbing.result(), dict(sorted(clients.outcomes.items()))
+    (memory, overload_share), outcomes = disturbing.result(), dict(sorted(clients.outcomes.items()))
     third = len(memory) // 3
     after = median_latency(clients, samples), server.memory_mib()
     return {
@@ -244,6 +247,7 @@ def soak(library: Library, server: Server, seconds: float) -> dict[str, object]:
         "seconds": elapsed,
         "arrivals_per_second": len(arrivals) / elapsed,
         "discoveries_per_second": statuses.count("UPSI_OK") / elapsed,
+        "server_busy_share_after_restart": overload_share,
         "outcomes": outcomes,
         "change_seconds": server.change_done - server.change_asked,
         "wrong_results": sum(n for key, n in clients.outcomes.items() if key.endswith("WRONG")),

@@ -39,7 +39,7 @@ class StatelessLookup : public TwoServerLookup {
 
 inline constexpr const char* kNoCollusion =
     "the client's items stay private only if the two servers do not collude, and nobody reads both "
-    "of its connections, which are not encrypted";
+    "of its connections, which a benchmark run does not encrypt";
 
 inline HardnessOf RestsOnTwoServers() {
   return RestsOn({{"AES", "two servers that do not collude"}, 128, /*post_quantum=*/true});
