@@ -9,19 +9,18 @@ from upsi_bench.analysis.findings import Findings
 from upsi_bench.analysis.link_model import LinkForecast, forecast, why_no_map
 from upsi_bench.analysis.values import Value
 from upsi_bench.report import html, latex, markdown, prose
-from upsi_bench.report.comparison_drawing import Figures
 from upsi_bench.report.comparison_figures import scaling, time_against_bytes
 from upsi_bench.report.comparison_main import cited_values, main_table
 from upsi_bench.report.comparison_map import winners_map
 from upsi_bench.report.comparison_tables import bytes_table, model_table, threats_table, times_table
 from upsi_bench.report.contents import Contents
-from upsi_bench.report.drawing import Drawing
+from upsi_bench.report.drawing import Drawing, Figures
 from upsi_bench.report.labels import label_of
 from upsi_bench.report.view import TableView
 from upsi_bench.tables.versus import Versus
 
 METHOD = [
-    prose.METHOD[0],
+    prose.ON_PHASES,
     "Every run checks its intersection against the truth. A row that fails a check has no numbers on that link.",
     "The runs of one command take turns: one sample of every case, then the next. A period of high load "
     "therefore widens the intervals, and favours no row.",
@@ -29,6 +28,7 @@ METHOD = [
     "it. A ratio is of two means, and its interval is Welch's on their logarithms, by the delta method. Both assume "
     "independent, roughly normal samples, and say nothing about other machines or other implementations.",
 ]
+PLANNED_METHOD = [prose.ON_PRECISION, prose.ON_COMPOSITION, prose.ON_EXTRAPOLATION]
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def contents_of_comparison(findings: Findings) -> Contents:
     first, *others = (label_of(row.label, versus) for row in versus.rows)
     title, setup = f"{first} against {prose.listed(others or ['nothing'])}", _setup(findings)
     is_planned = versus.declared or any(record.planning.pilot_samples for record in results.records)
-    method = [*METHOD, *(prose.METHOD[3:6] if is_planned else [])]
+    method = [*METHOD, *(PLANNED_METHOD if is_planned else [])]
     failed = sum(run.status == "failed" for sizes in clients for run in sizes.all_runs)
     page = html.template("versus.html")
     return Contents(

@@ -1,13 +1,9 @@
-"""What a comparison's figures share: a paper's two widths, each row's colour and name, and the axes' numbers."""
+"""What a comparison's figures share: each row's colour and name, and the axes' numbers."""
 
 import itertools
 import math
-import textwrap
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
-import matplotlib.style
-from matplotlib.artist import Artist
 from matplotlib.axis import Axis
 from matplotlib.figure import Figure
 from matplotlib.mathtext import MathTextParser
@@ -15,62 +11,21 @@ from matplotlib.mathtext import MathTextParser
 from upsi_bench.analysis.comparison import AllSizes, Run
 from upsi_bench.model.metrics import UNITS, Dimension
 from upsi_bench.report.comparison_cells import name_and_title
-from upsi_bench.report.drawing import COLOURS, GREY, Drawing, plain, saved
-from upsi_bench.report.figures import STYLE
+from upsi_bench.report.drawing import COLOURS, Figures, Width, in_both_widths, plain
 from upsi_bench.report.labels import CITATION, MATHEMATICS, LatexLabel, as_text, label_of, link_label
 from upsi_bench.report.prose import flag_text, listed
 
 MARKERS = "osD^vP<>X*hp"
 _COLOURS = (*COLOURS, "#332288", "#999933", "#882255", "#000000", "#88ccaa", "#8c564b")
-# Of a letter of DejaVu Sans, as a share of the font's size.
-_LETTER_WIDTH = 0.56
 
 
-@dataclass(frozen=True)
-class Width:
-    """A figure is drawn at its size on paper, so that its text is too."""
-
-    suffix: str
-    inches: float
-    font_points: float
-    most_panels: int
-
-    @property
-    def letters(self) -> int:
-        """About as many as fit a line."""
-        return int(self.inches * 72 / (self.font_points * _LETTER_WIDTH))
-
-
-# The text and the column of USENIX's template. ACM's and IEEE's are within 5% of them.
-TWO_COLUMNS, ONE_COLUMN = Width("", 7, 8, 5), Width("-1col", 3.33, 7, 3)
-
-
-@dataclass(frozen=True)
-class Figures:
-    """One figure in both widths."""
-
-    wide: Drawing
-    narrow: Drawing
-
-
-def in_both_widths(
+def client_figures(
     draw: Callable[[Width], Figure], sizes: AllSizes, name: str, title: str, caption: str, small_print: str
 ) -> Figures:
-    """The small print goes into the picture itself, so that it travels with the file."""
+    """Named after the client, where a comparison has several."""
     name, title = name_and_title(sizes, name, title)
     small_print = f"{small_print} Client: {sizes.client.label}.".strip() if sizes.client.label else small_print
-
-    def drawn(width: Width) -> Drawing:
-        fonts = dict.fromkeys(["font.size", "axes.titlesize"], width.font_points)
-        with matplotlib.style.context([STYLE, fonts], after_reset=True):
-            figure = draw(width)
-            if lines := textwrap.wrap(small_print, width.letters):
-                figure.set_figheight(figure.get_figheight() + 0.12 * len(lines))
-                text = plain("\n".join(lines))
-                figure.supxlabel(text, x=0.005, ha="left", fontsize=width.font_points - 1, color=GREY)
-            return saved(figure, name + width.suffix, title, caption, "", is_for_page=width is TWO_COLUMNS)
-
-    return Figures(drawn(TWO_COLUMNS), drawn(ONE_COLUMN))
+    return in_both_widths(draw, name, title, caption, small_print)
 
 
 def warnings(sizes: AllSizes, runs: Sequence[Run]) -> str:
@@ -112,22 +67,6 @@ def figure_text(label: str) -> str:
     except ValueError:
         return plain(label)
     return text
-
-
-def add_legend(figure: Figure, keys: Sequence[tuple[Artist, str]], width: Width) -> None:
-    """Above the panels. The figure grows by the legend's height."""
-    # matplotlib hides a name with a leading underscore.
-    names = [f" {name}" if "$" in name else f" {textwrap.fill(name, width.letters - 8)}" for _, name in keys]
-
-    def letters(count: int) -> int:
-        ends = itertools.accumulate((len(names) + count - 1 - n) // count for n in range(count))
-        return sum(max(map(len, names[a:b])) + 5 for a, b in itertools.pairwise([0, *ends]))
-
-    columns = max((n for n in range(1, len(names) + 1) if letters(n) <= width.letters), default=1)
-    lines = math.ceil(len(names) / columns) + sum(name.count("\n") for name in names)
-    figure.set_figheight(figure.get_figheight() + 0.1 + lines * 1.5 * width.font_points / 72)
-    spacing = {"columnspacing": 1, "handletextpad": 0.2, "handlelength": 1.5}
-    figure.legend([key for key, _ in keys], names, loc="outside upper center", ncols=columns, **spacing)
 
 
 def set_log_ticks(axis: Axis, dimension: Dimension, most: int = 5) -> None:

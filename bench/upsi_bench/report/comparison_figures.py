@@ -19,18 +19,14 @@ from upsi_bench.model.metrics import METRICS
 from upsi_bench.report.comparison_cells import SIZE_HEADINGS, links_footnote
 from upsi_bench.report.comparison_drawing import (
     MARKERS,
-    ONE_COLUMN,
-    Figures,
-    Width,
-    add_legend,
+    client_figures,
     figure_text,
-    in_both_widths,
     row_colours,
     row_names,
     set_log_ticks,
     warnings,
 )
-from upsi_bench.report.drawing import GREY, plain
+from upsi_bench.report.drawing import GREY, ONE_COLUMN, Figures, Width, add_legend, mark_lower_bound, plain, status_keys
 from upsi_bench.report.labels import link_label
 from upsi_bench.tables.versus import MainColumn
 
@@ -49,7 +45,7 @@ def scaling(sizes: AllSizes) -> Figures:
     )
     caption = " ".join([caption, *(text for _, text in links_footnote(sizes))])
     draw = functools.partial(_scaling, sizes)
-    return in_both_widths(draw, sizes, "scaling", "Scaling", caption, warnings(sizes, sizes.all_runs))
+    return client_figures(draw, sizes, "scaling", "Scaling", caption, warnings(sizes, sizes.all_runs))
 
 
 def time_against_bytes(sizes: AllSizes, comparison: Comparison) -> Figures:
@@ -58,7 +54,7 @@ def time_against_bytes(sizes: AllSizes, comparison: Comparison) -> Figures:
         functools.partial(_time_against_bytes, sizes, comparison),
         f"Time against bytes, with {comparison.title}",
     )
-    return in_both_widths(draw, sizes, "time-bytes", title, caption, warnings(sizes, comparison.all_runs))
+    return client_figures(draw, sizes, "time-bytes", title, caption, warnings(sizes, comparison.all_runs))
 
 
 def _scaling(sizes: AllSizes, width: Width) -> Figure:
@@ -98,7 +94,7 @@ def _scaling(sizes: AllSizes, width: Width) -> Figure:
         for (label, name), marker in zip(row_names(sizes).items(), itertools.cycle(MARKERS))
     ]
     shown = [value for comparison in sizes.comparisons for panel in panels for value in comparison.shown(panel)]
-    add_legend(figure, [*keys, *_status_keys(shown)], width)
+    add_legend(figure, [*keys, *status_keys(shown)], width)
     return figure
 
 
@@ -133,29 +129,11 @@ def _point(axes: Axes, x: float, value: Value, colour: str, marker: str) -> None
     if not (ours := value.ours):
         return
     if ours.is_bound:
-        arrow = {
-            "arrowstyle": "<|-",
-            "color": colour,
-            "linewidth": 0.8,
-            "shrinkA": 0,
-            "shrinkB": 0,
-            "mutation_scale": 6,
-        }
-        axes.annotate("", (x, ours.mean), (0, 9), textcoords="offset points", arrowprops=arrow).set_in_layout(False)
+        mark_lower_bound(axes, x, ours.mean, colour)
     elif ours.low < ours.high:
         axes.plot([x, x], [ours.low, ours.high], marker="_", color=colour, markersize=3.5, linewidth=0.8)
     fill = "white" if value.status == "extrapolated" else colour
     axes.plot(x, ours.mean, marker, color=colour, markerfacecolor=fill, markersize=3.5, markeredgewidth=0.8, zorder=3)
-
-
-def _status_keys(values: Sequence[Value]) -> list[tuple[Artist, str]]:
-    keys: list[tuple[Artist, str]] = []
-    if any(value.status == "extrapolated" for value in values):
-        hollow = Line2D([], [], color=GREY, marker="o", markerfacecolor="white", markersize=4, linestyle=":")
-        keys.append((hollow, "extrapolated"))
-    if any(value.ours and value.ours.is_bound for value in values):
-        keys.append((Line2D([], [], color=GREY, marker="$↑$", linestyle="", markeredgewidth=0.2), "lower bound"))
-    return keys
 
 
 def _fit(axes: Axes, name: str, values: Sequence[Value]) -> None:
@@ -197,5 +175,5 @@ def _time_against_bytes(sizes: AllSizes, comparison: Comparison, width: Width) -
         )
         for link, marker in markers.items()
     ]
-    add_legend(figure, [*keys, *_status_keys(shown)], width)
+    add_legend(figure, [*keys, *status_keys(shown)], width)
     return figure

@@ -14,16 +14,13 @@ from matplotlib.patches import Patch
 from upsi_bench.analysis.comparison import AllSizes, Comparison
 from upsi_bench.analysis.link_model import FORMULA, MBITS, RTTS_MS, WAITS, LinkForecast
 from upsi_bench.report.comparison_drawing import (
-    ONE_COLUMN,
-    Figures,
-    Width,
-    add_legend,
-    in_both_widths,
+    client_figures,
     row_colours,
     row_names,
     warnings,
 )
 from upsi_bench.report.comparison_figures import WAIT_TITLES
+from upsi_bench.report.drawing import ONE_COLUMN, Figures, Width, add_legend
 from upsi_bench.report.labels import label_of, link_label
 from upsi_bench.report.prose import listed
 from upsi_bench.tables.versus import Versus
@@ -63,7 +60,7 @@ def winners_map(sizes: AllSizes, comparison: Comparison, model: LinkForecast) ->
         small_print.append(f"Left out, for lack of inputs: {listed(label_of(label, versus) for label in bounded)}.")
     small_print.append(warnings(sizes, comparison.reference))
     draw, title = functools.partial(_map, sizes, model), f"Who wins on which link, with {comparison.title}"
-    return in_both_widths(draw, sizes, "map", title, caption, " ".join(small_print).strip())
+    return client_figures(draw, sizes, "map", title, caption, " ".join(small_print).strip())
 
 
 def _link_text(name: str, model: LinkForecast, versus: Versus) -> str:

@@ -2,7 +2,9 @@
 
 import itertools
 import math
+import textwrap
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -11,23 +13,25 @@ from upsi_bench.analysis.crossovers import crossovers
 from upsi_bench.analysis.findings import Filled
 from upsi_bench.analysis.lines import Line, lines_of, size_heading
 from upsi_bench.base.sizes import format_size
-from upsi_bench.report.drawing import COLOURS, GREY, WIDTH_INCHES, plain
+from upsi_bench.report.drawing import COLOURS, GREY, ONE_COLUMN, Width, add_legend, mark_lower_bound, plain, status_keys
 
 MARKERS = "os^Dv"
-# About as many as fit the width of a figure.
-LEGEND_CHARACTERS = 150
+# In two columns, and the letters of a label beside one panel.
+_MOST_ACROSS, _LABEL_LETTERS = 3, 26
 
 
-def curves(filled: Filled) -> Figure:
+def curves(filled: Filled, width: Width) -> Figure:
     """A panel for each column group or unit, with its lines. Equal labels share a style."""
     table, lines, crossed = filled.table, lines_of(filled), crossovers(filled)
     labels = dict.fromkeys(line.label for line in lines)
     styles = dict(zip(labels, zip(itertools.cycle(COLOURS), itertools.cycle(MARKERS)), strict=False))
     panels = dict.fromkeys(line.panel for line in lines)
-    figure = Figure(figsize=(WIDTH_INCHES, 3.5), layout="constrained")
+    rows = len(panels) if width is ONE_COLUMN else math.ceil(len(panels) / _MOST_ACROSS)
+    across = math.ceil(len(panels) / rows)
+    figure = Figure(figsize=(width.inches, rows * (1.65 if width is ONE_COLUMN else 2.3)), layout="constrained")
     sizes = sorted({size for line in lines for size, _ in line.points})
-    for axes, panel in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels, strict=True):
-        zeros = []
+    for number, panel in enumerate(panels, 1):
+        axes, zeros = figure.add_subplot(rows, across, number), []
         for line in (line for line in lines if line.panel == panel):
             _curve(axes, line, *styles[line.label])
             if all(value.ours and not value.ours.mean for _, value in line.points):
@@ -39,18 +43,17 @@ def curves(filled: Filled) -> Figure:
             axes.set_xticks(sizes, [plain(_power(size)) for size in sizes])
             if axes.lines:
                 axes.set_yscale("log")
-        axes.set(xlabel=plain(size_heading(filled)), ylabel=plain(panel))
+        axes.set(xlabel=plain(size_heading(filled)), ylabel=plain(textwrap.fill(panel, _LABEL_LETTERS)))
         if zeros:
-            axes.set_title(plain(f"Zero, and not drawn: {', '.join(zeros)}"), loc="left", fontsize=7.5, color=GREY)
+            remark = textwrap.fill(f"Zero, and not drawn: {', '.join(zeros)}", width.letters // across - 10)
+            axes.set_title(plain(remark), loc="left", fontsize=width.font_points - 1, color=GREY)
         axes.minorticks_off()
         axes.grid()
     keys = [_key(plain(label), color=colour, marker=marker) for label, (colour, marker) in styles.items()]
-    if any(value.status == "extrapolated" for value in filled.values):
-        keys.append(_key("extrapolated", color=GREY, marker="o", markerfacecolor="white", linestyle=":"))
+    keys += status_keys(filled.values)
     if crossed:
         keys.append(_key("crossover", color="black", marker="x", linestyle=""))
-    columns = max(LEGEND_CHARACTERS // (max(map(len, labels)) + 8), 1)
-    figure.legend(handles=keys, loc="outside upper right", ncols=min(len(keys), columns))
+    add_legend(figure, keys, width)
     return figure
 
 
@@ -58,10 +61,10 @@ def _power(size: int) -> str:
     return f"2^{math.log2(size):.0f}" if size.bit_count() == 1 else format_size(size)
 
 
-def _key(label: str, **style: str) -> Line2D:
-    key = Line2D([], [], label=label, markersize=4, linewidth=1.2)
+def _key(label: str, **style: str) -> tuple[Artist, str]:
+    key = Line2D([], [], markersize=4, linewidth=1.2)
     key.set(**style)
-    return key
+    return key, label
 
 
 def _curve(axes: Axes, line: Line, colour: str, marker: str) -> None:
@@ -72,3 +75,6 @@ def _curve(axes: Axes, line: Line, colour: str, marker: str) -> None:
         if drawn:
             x, y, _ = zip(*drawn, strict=True)
             axes.plot(x, y, dashes, color=colour, marker=marker, markerfacecolor=fill, markersize=4, linewidth=1.2)
+    for size, value in line.points:
+        if value.ours and value.ours.mean and value.ours.is_bound:
+            mark_lower_bound(axes, size, value.ours.mean, colour)

@@ -12,7 +12,7 @@ from upsi_bench.analysis.findings import Findings
 from upsi_bench.model.record import Record
 from upsi_bench.report import prose
 from upsi_bench.report.claims import ClaimView
-from upsi_bench.report.drawing import Drawing
+from upsi_bench.report.drawing import Figures
 from upsi_bench.report.summary import summaries
 from upsi_bench.report.view import POWER, TableView, amount, slug, spread_text
 from upsi_bench.tables.catalogue import paper_of
@@ -23,9 +23,9 @@ def page(
     findings: Findings,
     tables: Sequence[TableView],
     claims: Sequence[ClaimView],
-    by_phase: Sequence[Drawing],
-    plots: Mapping[str, Sequence[Drawing]],
-    overall: Sequence[Drawing],
+    by_phase: Sequence[Figures],
+    plots: Mapping[str, Sequence[Figures]],
+    overall: Sequence[Figures],
     setup: str,
 ) -> str:
     results = findings.results

@@ -5,6 +5,7 @@ import textwrap
 from collections import defaultdict
 from collections.abc import Sequence
 
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
@@ -13,7 +14,7 @@ from matplotlib.ticker import LogLocator, StrMethodFormatter
 from upsi_bench.analysis.findings import Filled
 from upsi_bench.analysis.loads import curve_of, level_of
 from upsi_bench.analysis.values import Value
-from upsi_bench.report.drawing import COLOURS, GREY, WIDTH_INCHES, plain
+from upsi_bench.report.drawing import COLOURS, GREY, ONE_COLUMN, Width, add_legend, plain
 
 # Each panel's metrics, with their names. The second is dashed.
 _PANELS = {
@@ -23,19 +24,22 @@ _PANELS = {
 }
 _LOADS = {False: "Clients (closed loop)", True: "Arrivals a second (open loop)"}
 _DASHES = ("-", "--")
+_LABEL_LETTERS = 20
 _Points = Sequence[tuple[float, Value]]
 
 
-def load_curves(filled: Filled) -> Figure:
-    """A row of panels for each kind of loop, and in them a colour for each case."""
+def load_curves(filled: Filled, width: Width) -> Figure:
+    """A row of panels, or in one column a stack, for each kind of loop. In them, each case has a colour."""
     points: dict[tuple[bool, str, str], list[tuple[float, Value]]] = defaultdict(list)
     for value in filled.values:
         if value.ours and (case := value.cell.case):
             points[*curve_of(case), value.cell.metric].append((level_of(case), value))
     loops = sorted({is_open for is_open, _, _ in points})
     colours = dict(zip(dict.fromkeys(name for _, name, _ in points), itertools.cycle(COLOURS), strict=False))
-    figure = Figure(figsize=(WIDTH_INCHES, 0.8 + 2.6 * len(loops) + 0.17 * len(colours)), layout="constrained")
-    for row, is_open in zip(figure.subplots(len(loops), len(_PANELS), squeeze=False), loops, strict=True):
+    rows, across = (len(loops) * len(_PANELS), 1) if width is ONE_COLUMN else (len(loops), len(_PANELS))
+    figure = Figure(figsize=(width.inches, rows * (1.4 if width is ONE_COLUMN else 2.2)), layout="constrained")
+    grid = figure.subplots(rows, across, squeeze=False).reshape(len(loops), len(_PANELS))
+    for row, is_open in zip(grid, loops, strict=True):
         levels = sorted({level for key, own in points.items() if key[0] == is_open for level, _ in own})
         for axes, (title, metrics) in zip(row, _PANELS.items(), strict=True):
             for (name, colour), (metric, dashes) in itertools.product(
@@ -43,14 +47,15 @@ def load_curves(filled: Filled) -> Figure:
             ):
                 _curve(axes, points.get((is_open, name, metric), []), colour, dashes)
             _scales(axes, levels)
-            axes.set(xlabel=_LOADS[is_open], ylabel=title)
+            axes.set(xlabel=_LOADS[is_open], ylabel=textwrap.fill(title, _LABEL_LETTERS))
             if len(metrics) > 1:
-                axes.set_title("solid: {}; dashed: {}".format(*metrics.values()), loc="left", fontsize=7.5, color=GREY)
-    keys = [Line2D([], [], color=colour, label=plain(textwrap.fill(name, 150))) for name, colour in colours.items()]
+                remark = "solid: {}; dashed: {}".format(*metrics.values())
+                axes.set_title(remark, loc="left", fontsize=width.font_points - 1, color=GREY)
+    keys: list[tuple[Artist, str]] = [(Line2D([], [], color=colour), plain(name)) for name, colour in colours.items()]
     if any("generator-limited" in value.flags for value in filled.values):
-        label = "the generator was the limit"
-        keys.append(Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="", label=label))
-    figure.legend(handles=keys, loc="outside upper left")
+        hollow = Line2D([], [], color=GREY, marker="o", markerfacecolor="white", linestyle="")
+        keys.append((hollow, "the generator was the limit"))
+    add_legend(figure, keys, width)
     return figure
 
 

@@ -19,7 +19,7 @@ def contents_of_tables(findings: Findings) -> Contents:
     pages = {"report.html": html.page(findings, for_page, claims, by_phase, plots, overall, setup)}
     if claims:
         pages["tables/claims.md"] = markdown.claims(claims, warning)
-    drawings = list(chain(by_phase, overall, *plots.values()))
+    drawings = [drawing for each in chain(by_phase, overall, *plots.values()) for drawing in (each.wide, each.narrow)]
     return Contents(pages, {"setup": setup}, _views(findings, arrange.stacked), drawings, findings.values, warning)
 
 

@@ -67,25 +67,40 @@ SCALES = {
     "full": "what fits in a day is measured, at the papers' sizes where memory allows",
 }
 
-METHOD = [
+# The paragraphs on the method.
+ON_PHASES = (
     "Server and client are separate processes that talk over TCP. A phase ends when both have received and "
-    "processed their part, so that no work and no buffered upload leaks into the next.",
+    "processed their part, so that no work and no buffered upload leaks into the next."
+)
+ON_CHECKS = (
     "Every run checks its intersection against the truth, and the client's PRF values against the plain PRF. "
-    "Only runs that pass feed a number. No value is ever derived from a published figure.",
+    "Only runs that pass feed a number. No value is ever derived from a published figure."
+)
+ON_STATISTICS = (
     f"A value is the mean of its samples, and ± is the upper half of Student's {CONFIDENCE:.0%} interval as a share "
     "of it. The interval assumes independent, roughly normal samples, and says nothing about other machines. One "
-    "sample has none. Bytes and gates are counted exactly, framing included, so one sample of them is enough.",
+    "sample has none. Bytes and gates are counted exactly, framing included, so one sample of them is enough."
+)
+ON_PRECISION = (
     "Where a time's first samples give an interval wider than the precision asked for, their spread decides how many "
-    "more are taken, and the interval is that of Stein's two-stage rule, which keeps its coverage.",
+    "more are taken, and the interval is that of Stein's two-stage rule, which keeps its coverage."
+)
+ON_COMPOSITION = (
     "A composed value is a sum of components, each from a run that has the cell's size, parts and link in all that "
-    "the component's work depends on. The ends of their intervals add up.",
+    "the component's work depends on. The ends of their intervals add up. TCP's slow start, which each run has "
+    "and a whole run has once, is counted once, by a model that doubles the window with each round trip."
+)
+ON_EXTRAPOLATION = (
     "Work that is linear is extrapolated along a line through three smaller sizes, and never under the time that its "
     "bytes need on the link. Its interval is that of the fits to each repetition, plus the fit's error on its largest "
     "size when that is left out, plus a margin that grows with the distance. Work that slows down as it outgrows "
-    "caches, such as filling a filter, runs at its real size or gets only a lower bound (≥).",
+    "caches, such as filling a filter, runs at its real size or gets only a lower bound (≥)."
+)
+ON_BYTES = (
     "A count of bytes in a paper's table is held against a formula for our messages, which the cell's note gives. "
-    f"Where it is more than {PAPER_TOLERANCE:.0%} from the published figure, a footnote says why.",
-]
+    f"Where it is more than {PAPER_TOLERANCE:.0%} from the published figure, a footnote says why."
+)
+METHOD = [ON_PHASES, ON_CHECKS, ON_STATISTICS, ON_PRECISION, ON_COMPOSITION, ON_EXTRAPOLATION, ON_BYTES]
 
 VERDICTS = (
     "A claim holds, or differs, only where our runs have its subject: the same protocol for bytes and gates, and a "

@@ -11,7 +11,7 @@ from upsi_bench.base.errors import UsageError
 from upsi_bench.model.component import Component, Fit, Step
 from upsi_bench.model.record_files import save_record
 from upsi_bench.report import figures
-from upsi_bench.report.drawing import Drawing
+from upsi_bench.report.drawing import Drawing, Figures
 from upsi_bench.report.writer import write_report
 from upsi_bench.tables.manifest import FILE_NAME
 
@@ -109,7 +109,8 @@ def test_a_mistake_is_named_with_its_place(manifest, tmp_path, place, value, mes
 def test_no_edit_gives_a_traceback(manifest, tmp_path, monkeypatch):
     # Drawing takes a second a report, so only a longer run does it.
     if "UPSI_MUTATIONS" not in os.environ:
-        monkeypatch.setattr(figures, "_draw", lambda *_: Drawing("plot", "", "", b"", b""))
+        blank = Drawing("plot", "", "", b"", b"")
+        monkeypatch.setattr(figures, "_draw", lambda *_: Figures(blank, blank))
     report(manifest, tmp_path)
     by_field = {}
     for place in places(manifest):
