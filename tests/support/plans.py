@@ -27,8 +27,7 @@ def price(case, samples):
 def planner_for(work, seconds):
     planner = Planner(work, price, lambda *_: 0)
     if seconds:
-        planner.add_checks(seconds)
-        planner.spend(seconds)
+        planner.spend(seconds, with_checks=True)
     return planner
 
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from upsi_bench.analysis.comparison import Comparison, Run
 from upsi_bench.analysis.estimate import Estimate
+from upsi_bench.analysis.slow_start import ramp
 from upsi_bench.analysis.values import Value
 from upsi_bench.model.metrics import CLIENT_PHASES, split_phases
 from upsi_bench.model.record import LinkFigures
@@ -24,8 +25,6 @@ Grid = NDArray[np.float64]
 WAITS = ("total", "online")
 # The map's axes.
 MBITS, RTTS_MS = np.geomspace(1, 10_000, 161), np.geomspace(0.1, 1000, 161)
-# Ten segments: RFC 6928.
-_INITIAL_WINDOW_BYTES = 14_600
 _BUSY_STRETCH = 1.5
 # Links whose ratios of down to up are closer than this share a panel of the map.
 _SAME_ASYMMETRY = 0.05
@@ -57,20 +56,13 @@ class LinkModel:
         for name, cost in self.phases.items():
             transfer = cost.to_client / down + cost.to_server / up
             if self.slow_start:
-                transfer = transfer + _ramp(received + cost.to_client, down, rtt) - _ramp(received, down, rtt)
-                transfer = transfer + _ramp(sent + cost.to_server, up, rtt) - _ramp(sent, up, rtt)
+                transfer = transfer + ramp(received + cost.to_client, down, rtt) - ramp(received, down, rtt)
+                transfer = transfer + ramp(sent + cost.to_server, up, rtt) - ramp(sent, up, rtt)
             received, sent = received + cost.to_client, sent + cost.to_server
             if name in (wait, *split_phases(wait)):
                 longer, shorter = np.maximum(cost.work_seconds, transfer), np.minimum(cost.work_seconds, transfer)
                 total += cost.round_trips * rtt + longer + shorter / 2
         return total
-
-
-def _ramp(size: float, rate: Grid, rtt: Grid) -> Grid:
-    """The time that a connection's first `size` bytes lose while its window doubles up to what the link holds."""
-    window = np.maximum(np.minimum(size, rate * rtt), _INITIAL_WINDOW_BYTES)
-    lost = rtt * np.log2(window / _INITIAL_WINDOW_BYTES) - (window - _INITIAL_WINDOW_BYTES) / rate
-    return np.asarray(np.maximum(lost, 0))
 
 
 def _phases_of(versus: Versus) -> Sequence[str]:

@@ -29,6 +29,8 @@ class Term:
     note: str = ""
     is_fitted: bool = False
     has_failed: bool = False
+    # The time that its bytes need on the link.
+    floor: float = 0
 
 
 @dataclass(frozen=True)
@@ -62,7 +64,7 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
     if (real := point(component.case)).samples:
         # A measured mean stands as it is. Only its interval is kept from reaching under the floor.
         floor = _floor(component, real.records[0], _counted(real.records[0]))
-        return Term(real.value.at_least(min(floor, real.value.mean)), real.records)
+        return Term(real.value.at_least(min(floor, real.value.mean)), real.records, floor=floor)
     if fit := component.fit:
         points = [point(case, step.size) for case, step in zip(component.smaller, fit.steps, strict=True)]
         if len(points := [each for each in points if each.samples]) >= fit.fewest_steps:
@@ -129,7 +131,7 @@ def _fitted(component: Component, fit: Fit, points: Sequence[_Point], expected: 
         )
         note += " Its constant does not count." * fit.growth_only
         note += " Raised to the time that its bytes need on the link." * (fitted.estimate.mean < floor)
-    return Term(value, [record for each in points for record in each.records], note, is_fitted=True)
+    return Term(value, [record for each in points for record in each.records], note, is_fitted=True, floor=floor)
 
 
 def _on_axis(fit: Fit, size: int, smallest: int) -> float:

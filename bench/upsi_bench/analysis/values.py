@@ -12,9 +12,10 @@ from upsi_bench.analysis.estimate import Estimate, lower_bound, ratio, summed
 from upsi_bench.analysis.flags import distorting, flags_of
 from upsi_bench.analysis.links import link_text
 from upsi_bench.analysis.results import ANY_CLIENT, Client, Results, is_phone, require_poolable
+from upsi_bench.analysis.slow_start import repeated_slow_start
 from upsi_bench.analysis.terms import Term, term_of
 from upsi_bench.model.component import Component
-from upsi_bench.model.metrics import METRICS, UNITS
+from upsi_bench.model.metrics import METRICS, UNITS, split_phases
 from upsi_bench.model.record import Record
 from upsi_bench.tables.formula import calculate
 from upsi_bench.tables.manifest import Cell
@@ -22,6 +23,8 @@ from upsi_bench.tables.manifest import Cell
 Status = Literal["measured", "composed", "extrapolated", "computed", "cited", "missing", "failed"]
 # Of the statuses with a value, the weakest evidence first.
 _BY_EVIDENCE: tuple[Status, ...] = ("extrapolated", "composed", "measured")
+# As a share of a value.
+_NEGLIGIBLE = 0.001
 
 
 @dataclass(frozen=True)
@@ -159,7 +162,26 @@ def from_components(cell: Cell, results: Results, client: Client) -> Value:
         run = term.records[-1].case.describe() if term.records and component.name else ""
         notes.append(f"{heading}{run and f', from {run}'}. {term.note}".removeprefix(". ").strip())
     status: Status = "extrapolated" if any(term.is_fitted for term in terms) else "composed"
-    return _summed(cell, status, terms, ["The sum of:" * (len(terms) > 1), *notes], results)
+    value = _summed(cell, status, terms, ["The sum of:" * (len(terms) > 1), *notes], results)
+    return _with_one_slow_start(value, terms) if cell.metric == "time" else value
+
+
+def _with_one_slow_start(value: Value, terms: Sequence[Term]) -> Value:
+    """Each component had a new connection. The interval keeps its upper end, since an idle window may shrink again."""
+    if not value.ours:
+        return value
+    cell, unit = value.cell, _unit(value.cell)
+    runs = {term.records[-1].id: term.records[-1] for term in terms}
+    # The sum stays above its slowest component, and above the time that all bytes need on the link.
+    least = max(max(term.value.low for term in terms if term.value), sum(term.floor for term in terms)) / unit
+    twice = min(repeated_slow_start(list(runs.values()), split_phases(cell.phase)) / unit, value.ours.mean - least)
+    if twice < _NEGLIGIBLE * value.ours.mean:
+        return value
+    ours = value.ours
+    interval = ours.interval and (max(ours.low - twice, min(least, ours.low)), ours.high)
+    note = f"Less {twice:.3g} {cell.entry.unit} by the link model, since a whole run has TCP's slow start only once."
+    ours = dataclasses.replace(ours, mean=ours.mean - twice, interval=interval)
+    return dataclasses.replace(value, ours=ours, note=f"{value.note} {note}")
 
 
 def _unit(cell: Cell) -> float:

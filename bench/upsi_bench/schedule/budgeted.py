@@ -22,8 +22,8 @@ from upsi_bench.schedule.precision import samples_needed
 from upsi_bench.schedule.round_robin import RoundRobin
 from upsi_bench.testbed.testbed import Testbed
 
-# What each stage may plan of the time that is left. The first rests on calibration alone, and the precision's samples
-# come after the second.
+# What each stage may plan of the time that its cheapest runs leave. The first rests on calibration alone, and the
+# precision's samples come after the second.
 _FIRST_SHARE, _SECOND_SHARE, _LAST_SHARE = 0.55, 0.6, 0.9
 _SECONDS_TO_REPORT, _SECONDS_TO_REPORT_A_CELL = 5, 0.03
 # A dry run also shows what these multiples of the budget would buy.
@@ -49,11 +49,11 @@ class BudgetedRun(RoundRobin):
         self._kept, foreign = self._sort_records()
         self._out.announce_move(foreign)
         budget = self._work.seconds - self._spent()
-        planner = self._plan(budget * _LAST_SHARE, with_checks=True)
+        planner = self._plan(budget, _LAST_SHARE, with_checks=True)
         budgets = [self._work.seconds * factor for factor in _LARGER_BUDGETS if 0 < budget < math.inf]
         outlook = [Outlook(self._work.seconds, planner.statuses())] if 0 < self._work.seconds < math.inf else []
         outlook += [
-            Outlook(each, self._plan((each - self._spent()) * _LAST_SHARE, with_checks=True).statuses())
+            Outlook(each, self._plan(each - self._spent(), _LAST_SHARE, with_checks=True).statuses())
             for each in budgets
         ]
         return dataclasses.replace(self._estimate(self._entries(planner.tasks())), outlook=outlook)
@@ -69,13 +69,13 @@ class BudgetedRun(RoundRobin):
         if self._work.seconds:
             say("Calibrating and planning.")
             self._plan(0)  # It calibrates, which takes some of the time.
-        self._stage([*self._plan(left() * _FIRST_SHARE, with_checks=True).tasks(), *failed], deadline)
+        self._stage([*self._plan(left(), _FIRST_SHARE, with_checks=True).tasks(), *failed], deadline)
         if 0 < left() < math.inf:
-            self._stage(self._plan(left() * _SECOND_SHARE).tasks(), deadline)
+            self._stage(self._plan(left(), _SECOND_SHARE).tasks(), deadline)
         if self._work.precision:
             self._stage(self._for_precision(self._work.precision, left()), deadline)
         if 0 < left() < math.inf:
-            self._stage(self._plan(left() * _LAST_SHARE).tasks(), deadline)
+            self._stage(self._plan(left(), _LAST_SHARE).tasks(), deadline)
             if self._work.precision:
                 self._stage(self._for_precision(self._work.precision, left()), deadline)
         if self._work.seconds and -left() > self._work.seconds / 10 + reserve:
@@ -104,7 +104,7 @@ class BudgetedRun(RoundRobin):
         """By earlier commands."""
         return sum(record.planning.seconds for record in self._own_records())
 
-    def _plan(self, seconds: float, with_checks: bool = False) -> Planner:
+    def _plan(self, seconds: float, share: float = 1, with_checks: bool = False) -> Planner:
         samples: dict[tuple[str, bool], int] = {}
         settled = set()
         for record in self._kept.values():
@@ -123,9 +123,7 @@ class BudgetedRun(RoundRobin):
 
         planner = Planner(self._work, self._price(), count, lambda case: case.run_key in settled)
         if seconds > 0:
-            if with_checks and math.isfinite(seconds):
-                planner.add_checks(self._work.seconds)
-            planner.spend(seconds)
+            planner.spend(seconds, share, with_checks)
         return planner
 
     def _is_finished(self, record: Record) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from upsi_bench.measure.resources import why_cannot_run
 from upsi_bench.measure.series import SAMPLE_FAILURES
 from upsi_bench.model.case import Case
+from upsi_bench.model.metrics import PHASES
 from upsi_bench.parties.backend import Backend, CheckedCase, SampleRequest
 from upsi_bench.parties.sample import Sample
 from upsi_bench.testbed.testbed import Testbed
@@ -16,6 +17,9 @@ _LARGE_CLIENT = 128
 _CALIBRATION_SECONDS = 0.15
 # Loading a cached database, with its checksum, and storing it.
 _DISK_BYTES_PER_SECOND = 4e8
+# A calibration's filter fits the caches. Filling a larger one takes so many times as long on top, but the misses add no
+# more than so many seconds for each item.
+_CACHE_BYTES, _SLOWDOWN_BEYOND_CACHES, _MOST_MISSES_SECONDS = 32 << 20, 1.5, 1e-7
 
 # Rough seconds for each item of the server and of the client. They serve where there is no calibration: at the
 # smoke scale, and for shards, since every machine must arrive at the same split.
@@ -65,6 +69,7 @@ class Speeds:
     serve_per_server_item: float
     per_client_item: float
     round_trips: int
+    round_trips_per_client_item: float
 
 
 @dataclass(frozen=True)
@@ -123,11 +128,14 @@ class Costs:
 
         case = checked.case
         build = speeds.build_per_server_item * case.server_size / min(case.server_threads, self._cores)
+        if checked.info.estimate.database_bytes > _CACHE_BYTES:
+            build += min(_SLOWDOWN_BEYOND_CACHES * build, _MOST_MISSES_SECONDS * case.server_size)
         # Precomputation counts as if it were used, and an update as the same number of items in a database.
         items = max(case.client_size, int(checked.info.parameters.get("psi.precomputed", 0)))
         work = speeds.serve_per_server_item * (case.server_size + checked.updates) + speeds.per_client_item * items
         work += speeds.build_per_server_item * checked.updates
-        latency = speeds.round_trips * checked.link.rtt_ms / 1000 if checked.link else 0
+        round_trips = speeds.round_trips + speeds.round_trips_per_client_item * items
+        latency = round_trips * checked.link.rtt_ms / 1000 if checked.link else 0
         shorter, longer = sorted([work, checked.transfer_seconds])
         from_disk = checked.info.estimate.database_bytes / _DISK_BYTES_PER_SECOND
         run = speeds.fixed + _for_all(checked, longer + shorter / 2) + latency
@@ -135,17 +143,24 @@ class Costs:
 
 
 def _calibrate(case: Case, backend: Backend, testbed: Testbed) -> Speeds:
-    def run(server_size: int, client_size: int) -> Sample:
-        sized = case.model_copy(update={"server_size": server_size, "client_size": client_size})
-        return backend.sample(SampleRequest(CheckedCase.of(sized, backend, {}), testbed, testbed.links.open(None)))
+    overheads = []
 
     def seconds(sample: Sample, *names: str) -> float:
         phases = {"server_setup": sample.server_setup, **sample.phases}
         return sum(phase.seconds or 0 for name in names if (phase := phases.get(name)))
 
-    started = time.monotonic()
+    def run(server_size: int, client_size: int) -> Sample:
+        sized = case.model_copy(update={"server_size": server_size, "client_size": client_size})
+        request = SampleRequest(CheckedCase.of(sized, backend, {}), testbed, testbed.links.open(None))
+        started = time.monotonic()
+        sample = backend.sample(request)
+        overheads.append(time.monotonic() - started - seconds(sample, *PHASES))
+        return sample
+
+    def rounds(sample: Sample) -> int:
+        return sum(phase.rounds for phase in sample.phases.values())
+
     small = run(_SMALL_SERVER, 1)
-    fixed = time.monotonic() - started
     # So few items mostly show what does not grow, so the size rises until the growth shows.
     size, large = _SMALL_SERVER, small
     while size < _LARGE_SERVER and (spent := seconds(large, "server_setup", "setup")) < _CALIBRATION_SECONDS / 4:
@@ -159,12 +174,14 @@ def _calibrate(case: Case, backend: Backend, testbed: Testbed) -> Speeds:
         return max(seconds(sample, *names) - seconds(small, *names), 0)
 
     return Speeds(
-        fixed=fixed,
+        # The first run may have had to start a container.
+        fixed=max(min(overheads), 0) + seconds(small, *PHASES),
         build_per_server_item=max(growth(large, "server_setup"), seconds(large, "server_setup") / 4) / size,
         serve_per_server_item=growth(large, "setup", "online") / size,
         per_client_item=growth(many, "base", "online") / _LARGE_CLIENT,
         # The connection and its handshake take two.
-        round_trips=2 + sum(phase.rounds for phase in many.phases.values()),
+        round_trips=2 + rounds(small),
+        round_trips_per_client_item=max(rounds(many) - rounds(small), 0) / _LARGE_CLIENT,
     )
 
 

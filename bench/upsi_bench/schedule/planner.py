@@ -12,10 +12,10 @@ from upsi_bench.model.component import Budgeted, Component, Need
 from upsi_bench.model.metrics import METRICS
 
 # What a cell gains, where its components at their real sizes are worth 1. A fit is worth at most the first, and less
-# the further it reaches. A run from end to end adds the second.
-_WORTH_OF_A_FIT, _WORTH_OF_THE_WHOLE = 0.7, 0.12
-# The most that the end-to-end checks may take of a budget.
-_SHARE_FOR_CHECKS = 0.15
+# the further it reaches. So is a lower bound, with the second. A run from end to end adds the third.
+_WORTH_OF_A_FIT, _WORTH_OF_A_BOUND, _WORTH_OF_THE_WHOLE = 0.7, 0.3, 0.12
+# The most that the filters, one filter and the end-to-end checks may take of what the cheapest runs leave of a budget.
+_SHARE_FOR_FILTERS, _SHARE_FOR_A_FILTER, _SHARE_FOR_CHECKS = 0.5, 0.2, 0.2
 _SHARE_TO_START_HIGHER = 0.3
 # A sample that takes longer makes its case a slow one.
 _SLOW_SECONDS = 2.0
@@ -35,6 +35,7 @@ class _Ladder:
     sizes: list[int]
     fewest_steps: int
     is_exact: bool
+    builds_a_filter: bool
     weight: float = 0
     level: int = -1
     # The runs that this level still needs.
@@ -44,9 +45,15 @@ class _Ladder:
     def is_real(self) -> bool:
         return self.level == len(self.cases) - 1
 
+    @property
+    def gives_a_bound(self) -> bool:
+        """Below its real size."""
+        return self.fewest_steps == 1 and not self.is_exact
+
     def worth(self, level: int) -> float:
         reach = math.log(self.sizes[-1] / self.sizes[level], 4)
-        return self.weight * (_WORTH_OF_A_FIT * 0.8**reach if reach else 1)
+        most = _WORTH_OF_A_BOUND if self.gives_a_bound else _WORTH_OF_A_FIT
+        return self.weight * (most * 0.8**reach if reach else 1)
 
 
 class Planner:
@@ -73,9 +80,29 @@ class Planner:
         for ladder in sorted(self._ladders.values(), key=lambda each: each.is_exact):
             self._start(ladder)
 
-    def add_checks(self, budget: float) -> None:
+    def spend(self, budget: float, share: float = 1, with_checks: bool = False) -> None:
+        """Buys filters at their real size, then the checks, and then upgrades for this share of what is left."""
+        ladders = [ladder for ladder in self._ladders.values() if not self._holds_settled(ladder)]
+        if math.isfinite(spare := max(budget - self.seconds, 0)):
+            self._build_filters([ladder for ladder in ladders if ladder.builds_a_filter], spare)
+            if with_checks:
+                self._add_checks(spare * _SHARE_FOR_CHECKS)
+        self._climb(self.seconds + share * max(budget - self.seconds, 0), ladders)
+
+    def _build_filters(self, ladders: Sequence[_Ladder], spare: float) -> None:
+        """They come first, since smaller filters give only a bound, and all OPRFs share them."""
+
+        def cost(ladder: _Ladder) -> float:
+            return self._added(self._runs_at(ladder, len(ladder.cases) - 1))
+
+        limit = self.seconds + spare * _SHARE_FOR_FILTERS
+        for ladder in sorted(ladders, key=lambda each: cost(each) / each.weight):
+            if cost(ladder) <= min(spare * _SHARE_FOR_A_FILTER, limit - self.seconds):
+                self._move(ladder, len(ladder.cases) - 1)
+
+    def _add_checks(self, seconds: float) -> None:
         """For each protocol, the largest run from end to end, with its components, that fits an equal share."""
-        share = budget * _SHARE_FOR_CHECKS / max(len(self._work.checks), 1)
+        share = seconds / max(len(self._work.checks), 1)
         for candidates in self._work.checks.values():
             if any(need.whole and self._is_settled(need.whole) for need in candidates):
                 continue
@@ -86,10 +113,6 @@ class Planner:
                     break
                 fitting = runs
             self._add(run for run in fitting if not self._is_there(run[0], False))
-
-    def spend(self, budget: float) -> None:
-        """Takes the upgrade with the most gain for each second, for as long as one fits."""
-        self._climb(budget, [ladder for ladder in self._ladders.values() if not self._holds_settled(ladder)])
 
     def tasks(self) -> list[Task]:
         """Without the runs for a count that another run gives too."""
@@ -121,7 +144,10 @@ class Planner:
         if key not in self._ladders:
             sizes = [*(step.size for step in fit.steps), getattr(component.case, fit.over)] if fit else [1]
             cases = [*component.smaller, component.case]
-            self._ladders[key] = _Ladder(cases, sizes, fit.fewest_steps if fit else 0, component.is_exact)
+            builds_a_filter = component.has_stand_in and METRICS[component.metric].work == "filter"
+            self._ladders[key] = _Ladder(
+                cases, sizes, fit.fewest_steps if fit else 0, component.is_exact, builds_a_filter
+            )
         return self._ladders[key]
 
     def _holds_settled(self, ladder: _Ladder) -> bool:
@@ -134,11 +160,10 @@ class Planner:
         if free := [level for level in levels if not self._runs_at(ladder, level)]:
             ladder.level = free[-1]
             return
-        costs = {}
+        costs = {real: self._added(self._runs_at(ladder, real))}
         for level in levels:
             costs[level] = self._added(self._runs_at(ladder, level))
-            # A larger size costs more, but the real one needs no smaller ones.
-            if math.isfinite(costs[level]) and real - level > 1:
+            if math.isfinite(costs[level]):
                 break
         cheapest = min(costs, key=lambda level: (costs[level], -level))
         self._move(ladder, cheapest)
@@ -159,7 +184,7 @@ class Planner:
             lacking = max(ladder.fewest_steps - 1 - sum(map(is_there, below)), 0)
             cases += [case for case in reversed(below) if not is_there(case)][:lacking]
             # A bound grows as it does between its two largest sizes.
-            if ladder.fewest_steps == 1 and not ladder.is_exact and below and not is_there(below[-1]):
+            if ladder.gives_a_bound and below and not is_there(below[-1]):
                 cases.append(below[-1])
         return [self._run(case, ladder.is_exact) for case in cases if not is_there(case)]
 
@@ -234,12 +259,13 @@ class Planner:
         before = self.seconds
         self._remove(ladder.runs)
         refund = before - self.seconds
-        costs = []
-        for level in range(ladder.level + 1, len(ladder.cases)):
-            if (cost := self._added(self._runs_at(ladder, level)) - refund) <= max(left, 0):
-                costs.append((level, cost))
-            elif level < len(ladder.cases) - 2:
-                break
+        costs, real, may_fit = [], len(ladder.cases) - 1, True
+        for level in range(ladder.level + 1, real + 1):
+            # A larger size costs more, but the real one needs no smaller ones.
+            if may_fit or level == real:
+                cost = self._added(self._runs_at(ladder, level)) - refund
+                if may_fit := cost <= max(left, 0):
+                    costs.append((level, cost))
         self._add(ladder.runs)
         return costs
 

@@ -49,6 +49,14 @@ class _Pending:
         return self.series.record
 
 
+def _place_in_a_round(checked: CheckedCase) -> tuple[bool, str, int]:
+    """A case that times its database goes first, and leaves the database to those that do not.
+
+    Cases with the same link and threads go together, since shaping an interface or pinning a container takes time.
+    """
+    return not checked.times_server_setup, checked.case.link, checked.case.server_threads
+
+
 class RoundRobin:
     """The constructor checks every case, and touches no file."""
 
@@ -177,9 +185,7 @@ class RoundRobin:
             if left and not entry.has_failed:
                 entry.samples_left, entry.guesses = left, [_DEFAULT_SECONDS] * left
                 entries[key] = entry
-        # A case that times its database goes first, and leaves the database to those that do not. Cases of one
-        # link go together, since shaping an interface anew takes seconds.
-        return sorted(entries.values(), key=lambda each: (not each.checked.times_server_setup, each.checked.case.link))
+        return sorted(entries.values(), key=lambda entry: _place_in_a_round(entry.checked))
 
     def _estimate(self, entries: list[_Pending]) -> RunEstimate:
         work = [(entry.checked, entry.samples_left) for entry in entries]

@@ -22,10 +22,12 @@ _BYTES = ("to_client", "to_server", "bytes", "lookup_bytes")
 
 def dependencies_of(case: Case, catalogue: Catalogue) -> Dependencies:
     """Raises UsageError for a part or a setting that does not exist."""
-    parts = catalogue.require_backend(case.protocol).parts_of(case)
+    backend = catalogue.require_backend(case.protocol)
+    parts = backend.parts_of(case)
     protocol, offers = parts[0], {offer for part in parts for offer in part.offers}
     settings = qualify(case.settings, parts)
     fields: dict[str, Any] = {"settings": settings, "is_local_lookup": "local-lookup" in offers}
+    fields["always_builds"] = backend is not catalogue.native
     defaults = {
         "ot": protocol.default_ot,
         "filter": next((part.default_filter for part in parts if part.default_filter), ""),
@@ -72,7 +74,7 @@ class _Splitter:
             self._case = self._case.model_copy(update={"link": "none", "server_threads": 1, "client_threads": 1})
 
     def everything(self, phase: str) -> Component:
-        times_setup = "server_setup" in split_phases(phase)
+        times_setup = self._declared.always_builds or "server_setup" in split_phases(phase)
         case = self._case.model_copy(update={"times_server_setup": times_setup})
         return self._over_users("the whole run", case, phase, self._metric, self._law("unknown"), _FEWEST_IN_A_TABLE)
 
