@@ -54,7 +54,8 @@ def main_table(sizes: AllSizes, with_ratios: bool = False) -> TableView:
     footnotes = [*notes.listed(), *sources, *_definitions(versus), *links_footnote(sizes)]
     headings = [_heading(column, versus) for column in columns]
     names = name_and_title(sizes, "main", "Time and communication")
-    return table_view(names, caption, [*SIZE_HEADINGS, "Protocol"], headings, lines, footnotes)
+    view = table_view(names, caption, [*SIZE_HEADINGS, "Protocol"], headings, lines, footnotes)
+    return replace(view, labels_above=len(SIZE_HEADINGS))
 
 
 def cited_values(versus: Versus) -> Iterator[Value]:

@@ -24,6 +24,8 @@ SUPERSCRIPTS = str.maketrans("0123456789-", "⁰¹²³⁴⁵⁶⁷⁸⁹⁻")
 _STYLE = Path(__file__).with_name("templates") / "figures.mplstyle"
 # Of a letter of DejaVu Sans, as a share of the font's size.
 _LETTER_WIDTH = 0.56
+# So many letters of the small print fit into the room of one other.
+_SMALL_PRINT_LETTERS = 1.15
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,7 @@ def in_both_widths(
         pdf, svg = io.BytesIO(), io.BytesIO()
         with matplotlib.style.context([_STYLE, fonts], after_reset=True):
             figure = draw(width)
-            if lines := textwrap.wrap(small_print, width.letters):
+            if lines := textwrap.wrap(small_print, round(width.letters * _SMALL_PRINT_LETTERS)):
                 figure.set_figheight(figure.get_figheight() + 0.12 * len(lines))
                 text = plain("\n".join(lines))
                 figure.supxlabel(text, x=0.005, ha="left", fontsize=width.font_points - 1, color=GREY)

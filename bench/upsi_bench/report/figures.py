@@ -76,7 +76,7 @@ def _draw(plot: Callable[[Filled, Width], Figure], filled: Filled, warning: str,
     table, client = filled.table, filled.client
     name = "-".join(filter(None, [table.name, client.name]))
     title = f"{table.title}, on {client.label}" if client.label else table.title
-    warning = f"{warning} Client: {client.label}.".strip() if client.label else warning
+    warning = (f"{warning} Client: {client.label}." if client.label else warning).strip()
     flags = sorted({flag for value in filled.values for flag in value.flags})
     small_print = " ".join(filter(None, [warning, links_note(filled.values) * with_links, *map(flag_text, flags)]))
     return in_both_widths(functools.partial(plot, filled), name, title, table.caption, small_print, warning)

@@ -57,6 +57,8 @@ class TableView:
     footnotes: Sequence[tuple[str, str]]
     # Each note on how a value was obtained, with the cells that it holds for.
     methods: Sequence[tuple[str, str]]
+    # For a page, its first so many labels become a line above their rows, and the spreads stand below the marks.
+    labels_above: int = 0
 
     @property
     def slug(self) -> str:

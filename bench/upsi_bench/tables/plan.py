@@ -8,6 +8,7 @@ from pathlib import Path
 
 from upsi_bench.base.errors import UsageError
 from upsi_bench.base.models import load_toml
+from upsi_bench.base.terminal import say
 from upsi_bench.model.case import Case, Scale, Task
 from upsi_bench.model.component import Budgeted, Dependencies, Need, Work
 from upsi_bench.model.effort import Effort
@@ -21,7 +22,7 @@ from upsi_bench.tables.consistency import check_table
 from upsi_bench.tables.definition import Definition, PaperDefinition
 from upsi_bench.tables.layout import lay_out
 from upsi_bench.tables.manifest import VERSION, Cell, Manifest, Paper, Table, load_manifest, save_manifest
-from upsi_bench.tables.published import Entry, published
+from upsi_bench.tables.published import FILE_NAME, Entry, published
 from upsi_bench.tables.recipes import Policy
 from upsi_bench.tables.versus import Versus, VersusRow
 
@@ -30,6 +31,7 @@ MAX_SWEEP_CASES = 500
 _WEIGHT_OF_A_CLAIM = 4
 # A slow case gets no more first samples than these, unless the user names a number.
 _FEW_SAMPLES = 3
+_MOST_LISTED = 5
 
 
 @dataclass(frozen=True)
@@ -82,7 +84,7 @@ def plan_reproduction(
 ) -> Plan:
     """For papers (kales19), tables (kales19/t3) and a user's folders; for the four papers, given no name."""
     manifest, takers, repeat = Manifest(version=VERSION, scale=scale), 0, effort.repeat
-    for source in catalogue.select(names):
+    for source in (sources := catalogue.select(names)):
         key, paper = catalogue.paper_of(source.name), load_toml(source.paper_path, PaperDefinition)
         policy = Policy(_declare(parts), paper.recipes, paper.authors_settings, has_byte_formulas=source.is_built_in)
         definition = paper.completed(load_toml(source.path, Definition))
@@ -96,6 +98,7 @@ def plan_reproduction(
             for stem, figure in paper.figures.items():
                 drawn = _lay_out(source.paper_path, f"{key}/{stem}", paper.completed(figure), policy, source.published)
                 manifest.figures[drawn.name] = drawn
+    _warn_of_unused_figures(sources, manifest)
     if added and not takers:
         raise UsageError("--add applies to none of these tables: their rows are not protocols")
 
@@ -105,6 +108,21 @@ def plan_reproduction(
         repeat, effort.budget_seconds or preset.budget_seconds * share, effort.precision or preset.precision
     )
     return Plan(manifest, _work(manifest, manifest.cells(), effort, preset.repeat, parts))
+
+
+def _warn_of_unused_figures(sources: Sequence[catalogue.Source], manifest: Manifest) -> None:
+    """A typing error in a user's published.csv would otherwise drop a cell, or a whole row, without a word."""
+    used = {cell.entry for table in manifest.tables.values() for cell in table.cells}
+    unused = {
+        entry.summary(): None
+        for source in sources
+        if not source.is_built_in
+        for entry in source.published
+        if entry not in used and (entry.table == source.name or not source.is_named)
+    }
+    if unused:
+        some = "; ".join([*list(unused)[:_MOST_LISTED], *["..."] * (len(unused) > _MOST_LISTED)])
+        say(f"Warning: no cell fits {len(unused)} of the figures in {FILE_NAME}: {some}.")
 
 
 def plan_sweep(path: Path, scale: Scale, effort: Effort, parts: Catalogue) -> Plan:

@@ -3,7 +3,11 @@
 import csv
 import functools
 import io
+import itertools
+import re
+import unicodedata
 from collections.abc import Sequence
+from decimal import Decimal
 from pathlib import Path
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -16,6 +20,7 @@ from upsi_bench.tables.spec import FIGURE, Spec
 PAPERS_DIR = Path(__file__).with_name("papers")
 FILE_NAME = "published.csv"
 _MAX_BYTES = 4 << 20
+_SCIENTIFIC = re.compile(r"[0-9]+(\.[0-9]+)?[eE][-+]?[0-9]{1,2}")
 
 
 class Entry(BaseModel):
@@ -36,6 +41,10 @@ class Entry(BaseModel):
     unit: str
     origin: str = ""
 
+    def summary(self) -> str:
+        sizes = " × ".join(filter(None, [self.server_size, self.client_size]))
+        return " ".join(filter(None, [self.table, repr(self.row), sizes, self.link, self.phase, self.metric]))
+
     def describes(self, spec: Spec) -> bool:
         """What the paper leaves blank fits any cell. Threads and parameters count only where the cell gives them."""
         blank_or_equal = (
@@ -44,11 +53,17 @@ class Entry(BaseModel):
             (self.link, spec.link),
         )
         return (
-            (self.row, self.phase, self.metric) == (spec.row, spec.phase, spec.metric)
+            (self.row, self.phase, self.metric) == (_as_typed(spec.row), spec.phase, spec.metric)
             and all(given in ("", str(asked)) for given, asked in blank_or_equal)
             and (spec.threads is None or self.threads in ("", spec.threads))
             and (not spec.params or set(spec.params.split(";")) <= set(self.params.split(";")))
         )
+
+
+@functools.cache
+def _as_typed(text: str) -> str:
+    """The same for texts that look the same, whichever spaces and accents an editor has chosen."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
 
 
 @functools.cache
@@ -62,28 +77,38 @@ def read_published(path: Path, paper: str = "") -> tuple[Entry, ...]:
     if not path.exists():
         return ()
     try:
-        reader = csv.DictReader(io.StringIO(read_text(path, _MAX_BYTES)), restval="", skipinitialspace=True)
+        text = read_text(path, _MAX_BYTES)
     except (OSError, ValueError) as error:
         raise UsageError(f"cannot read {path}: {error}") from error
-    entries = []
-    for row in filter(lambda row: any(row.values()), reader):
-        try:
-            fields = {key.strip(): text.strip() for key, text in row.items()} if None not in row else None
-            if fields is None:
-                raise ValueError("it has more fields than the first line")
-            for key in fields:
-                require_known("column", key, Entry.model_fields)
-            fields |= {key: str(as_size(fields[key])) for key in ("server_size", "client_size") if fields.get(key)}
-            entry = Entry.model_validate(fields)
-            if not FIGURE.fullmatch(entry.value):
-                raise ValueError(f"{entry.value!r} is not a figure: write it like 1234.5")
-        except ValidationError as error:
-            raise UsageError(f"{path}, line {reader.line_num}: {first_problem(error)}") from None
-        except ValueError as error:
-            raise UsageError(f"{path}, line {reader.line_num}: {error}") from None
-        table = f"{paper}/{entry.table.rpartition('/')[2]}" if paper else entry.table
-        entries.append(entry.model_copy(update={"table": table, "origin": entry.origin or "published"}))
-    return tuple(entries)
+    # Spreadsheets separate with semicolons in some locales.
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    rows = filter(any, (list(map(_as_typed, row)) for row in reader))
+    try:
+        columns = [name.lower().replace(" ", "_") for name in next(rows, [])]
+        for name in filter(None, columns):
+            if columns.count(require_known("column", name, Entry.model_fields)) > 1:
+                raise ValueError(f"two columns are named {name}")
+        return tuple(_entry(columns, row, paper) for row in rows)
+    except ValidationError as error:
+        raise UsageError(f"{path}, line {reader.line_num}: {first_problem(error)}") from None
+    except (ValueError, csv.Error) as error:
+        raise UsageError(f"{path}, line {reader.line_num}: {error}") from None
+
+
+def _entry(columns: Sequence[str], row: Sequence[str], paper: str) -> Entry:
+    pairs = list(itertools.zip_longest(columns, row, fillvalue=""))
+    if any(text and not name for name, text in pairs):
+        raise ValueError("it has more fields than the first line names; a figure has no comma, as in 1234.5")
+    fields = {name: text for name, text in pairs if name}
+    fields |= {key: str(as_size(fields[key])) for key in ("server_size", "client_size") if fields.get(key)}
+    entry = Entry.model_validate(fields)
+    # A spreadsheet writes small and large numbers with an exponent.
+    value = f"{Decimal(entry.value):f}" if _SCIENTIFIC.fullmatch(entry.value) else entry.value
+    if not FIGURE.fullmatch(value):
+        raise ValueError(f"{entry.value!r} is not a figure: write it like 1234.5")
+    table = f"{paper}/{entry.table.rpartition('/')[2]}" if paper else entry.table
+    return entry.model_copy(update={"table": table, "value": value, "origin": entry.origin or "published"})
 
 
 def find(entries: Sequence[Entry], spec: Spec) -> Entry | None:

@@ -45,6 +45,22 @@ def test_a_larger_budget_gives_better_statuses_and_none_is_overspent(work):
         assert sum(price(task.case, task.repeat) for task in planner.tasks()) <= seconds
 
 
+def test_filters_are_built_at_their_real_size_first(work):
+    def built(spare):
+        planner = planner_for(work, 0)
+        planner.spend(planner.seconds + spare, share=0)
+        return {task.case.server_size for task in planner.tasks() if task.case.protocol == "gc-aes"}
+
+    assert 2**28 not in built(10)
+    assert built(130) == {2**16, 2**22, 2**28}
+
+
+def test_an_external_partys_setup_is_read_from_the_runs_of_its_online_time():
+    cells = plan_reproduction(["kales19/t8"], "smoke").manifest.cells()
+    timed = [cell for cell in cells if cell.case and cell.case.protocol == "fhe-psi" and cell.metric == "time"]
+    assert 2 * len({each.case.key for cell in timed for each in cell.components}) == len(timed) > 0
+
+
 def test_cells_share_their_components(work):
     tasks = planner_for(work, 600).tasks()
     assert len({task.case.key for task in tasks}) == len(tasks)

@@ -171,8 +171,11 @@ def test_the_page_needs_no_other_file(request, folder):
     assert set(re.findall(r'href="#([^"]*)"', page)) <= set(re.findall(r' id="([^"]*)"', page))
 
 
-def test_a_papers_bars_are_a_file_of_their_own(paper):
-    assert (paper / "figures/kales19-phases.pdf").read_bytes().startswith(b"%PDF")
+@pytest.mark.parametrize("name", ["kales19-phases", "against-published"])
+def test_a_papers_figure_is_a_file_in_each_width(paper, name):
+    for suffix, inches in (("", 7), ("-1col", 3.33)):
+        points = re.search(rb"/MediaBox \[ 0 0 ([\d.]+)", (paper / f"figures/{name}{suffix}.pdf").read_bytes())[1]
+        assert float(points) == pytest.approx(72 * inches)
 
 
 def test_only_the_smoke_scale_is_not_to_be_quoted(paper, odd):

@@ -171,3 +171,33 @@ def test_the_greatest_is_judged_as_the_least_is(make_record):
 )
 def test_a_factor_holds_within_its_tolerance(make_record, kind, expected, first, outcome):
     assert verdict(make_record, [first, [10.0, 10.0]], kind=kind, expected=expected, tolerance=0.01) == outcome
+
+
+def composed_total(make_record, users=2**20, **changes):
+    """The total, and its two components alone, on a link whose window takes seven round trips of 70 ms to open."""
+    on_wifi = CASE.model_copy(update={"link": "kales19-wifi"})
+    cases = {
+        "base+online": on_wifi.model_copy(update={"server_size": 64}),
+        "setup": on_wifi.model_copy(update={"server_size": users, "client_size": 0, "protocol": "naive-hash"}),
+    }
+    records = [make_record(case, **changes) for case in cases.values()]
+    for record, names in zip(records, (["base", "online"], ["setup"]), strict=True):
+        for name in names:
+            record.phases[name].seconds = [seconds + 0.5 for seconds in record.phases[name].seconds]
+    components = [Component(case=case, phase=phase, metric="time") for phase, case in cases.items()]
+    parts = [value_of(cell(each.case, phase=each.phase), *records).ours for each in components]
+    return value_of(cell(on_wifi, components, phase="total"), *records), parts
+
+
+def test_a_sum_counts_slow_start_once(make_record):
+    total, parts = composed_total(make_record, shaper="packet")
+    # The window doubles 7.1 times up to 2 MB, and what is sent meanwhile is worth nearly one round trip.
+    assert sum(part.mean for part in parts) - total.ours.mean == pytest.approx(0.07 * 6.11, abs=0.005)
+    assert total.ours.high == pytest.approx(sum(part.high for part in parts))
+    assert "slow start" in total.note
+
+
+@pytest.mark.parametrize(("users", "shaper"), [(2**20, "stream"), (64, "packet")])
+def test_a_sum_without_a_second_slow_start_stays_as_it_is(make_record, users, shaper):
+    total, parts = composed_total(make_record, users, shaper=shaper)
+    assert total.ours.mean == pytest.approx(sum(part.mean for part in parts))
