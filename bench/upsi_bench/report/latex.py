@@ -21,7 +21,7 @@ _NARROW = (
 _OWN_RULES = {"[": "{[}", "]": "{]}", "*": "{*}", "×": r"$\times$", "±": r"$\pm$", "≈": r"${\approx}$", "−": "$-$"}
 _OWN_RULES |= {"≥": r"${\geq}$", "µ": r"$\mu$", "$": r"$\$$"}
 # pdflatex stops at a macro or a character that its default fonts lack, and labels, caveats and errors may hold any.
-_COVERED = re.compile(r"[ -~À-ÏÑ-Ýß-ïñ-ýÿĆ-čĚěŁ-ńŇňŐ-œŘ-šŮ-űŹ-žα-ξπρσ-ωµ°§¶·†‡–—‘’“”]")
+_COVERED = re.compile(r"[ -~À-ÏÑ-Ýß-ïñ-ýÿĆ-čĚěŁ-ńŇňŐ-œŘ-šŮ-űŹ-žα-ξπρσ-ωµ°§¶·†‡–—\u2018\u2019“”]")
 _ENCODER = UnicodeToLatexEncoder(
     conversion_rules=[UnicodeToLatexConversionRule(RULE_DICT, {ord(k): v for k, v in _OWN_RULES.items()}), "defaults"],
     replacement_latex_protection="braces",
