@@ -137,7 +137,12 @@ class _Grid:
         cells = [self.cells[position] for row in rows if (position := row.cells[index]) is not None]
         entries = [cell.entry for cell in cells]
         units = {entry.unit for entry in entries}
-        if len(units) != 1:
+        if not units:
+            raise ValueError(
+                f"columns[{index + 1}]: no line of published.csv has its phase, metric and link and one of the rows: "
+                "correct either file, or set in_paper = false"
+            )
+        if len(units) > 1:
             raise ValueError(f"columns[{index + 1}]: its cells need one unit, and have {sorted(units)}")
         per = cells[0].per if len({cell.per for cell in cells}) == 1 else ""
         unit = "" if units == {"count"} else f" [{entries[0].unit}{per and f' per {per}'}]"

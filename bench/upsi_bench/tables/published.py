@@ -102,6 +102,8 @@ def _entry(columns: Sequence[str], row: Sequence[str], paper: str) -> Entry:
         raise ValueError("it has more fields than the first line names; a figure has no comma, as in 1234.5")
     fields = {name: text for name, text in pairs if name}
     fields |= {key: str(as_size(fields[key])) for key in ("server_size", "client_size") if fields.get(key)}
+    if paper and fields.get("link"):  # A table's file gives a link its full name too: hetz23-lte for lte.
+        fields["link"] = Spec(link=fields["link"]).link
     entry = Entry.model_validate(fields)
     # A spreadsheet writes small and large numbers with an exponent.
     value = f"{Decimal(entry.value):f}" if _SCIENTIFIC.fullmatch(entry.value) else entry.value

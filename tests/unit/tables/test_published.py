@@ -10,14 +10,14 @@ from upsi_bench.base.errors import UsageError
 TABLE = """
 title = "Table 1"
 defaults = { server_size = 64, client_size = 4 }
-columns = [{ phase = "online" }]
+columns = [{ phase = "online", link = "lte" }]
 [[rows]]
 heading = "Protocol"
 values = [{ label = "Müller PSI", protocol = "gc-aes" }, { label = "B", protocol = "ecc-nr" }]
 """
-FIGURES = """table,row,server_size,phase,metric,value,unit
-t1,Müller PSI,64,online,time,0.004,s
-t1,B,64,online,time,1250,s
+FIGURES = """table,row,server_size,link,phase,metric,value,unit
+t1,Müller PSI,64,lte,online,time,0.004,s
+t1,B,64,hetz23-lte,online,time,1250,s
 """
 
 
@@ -53,9 +53,10 @@ def test_other_spellings_give_the_same_figures(figures_of, text, capsys):
         (FIGURES.replace("1250", "1,250"), "line 3: it has more fields"),
         (FIGURES.replace(",", ";").replace("0.004", "0,004"), "line 2: '0,004' is not a figure"),
         (FIGURES.replace("server_size", "value"), "line 1: two columns are named value"),
+        (FIGURES.replace("online", "total"), "no line of published.csv has its phase"),
     ],
 )
-def test_an_ambiguous_figure_is_refused(figures_of, text, message):
+def test_figures_that_are_ambiguous_or_fit_nothing_are_refused(figures_of, text, message):
     with pytest.raises(UsageError, match=message):
         figures_of(text)
 

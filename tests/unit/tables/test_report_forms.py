@@ -210,7 +210,7 @@ def test_a_report_is_a_function_of_the_folder_alone(odd, tmp_path):
     shutil.copy(odd / "manifest.json", tmp_path / "copy")
     write_report([tmp_path / "copy"], tmp_path / "out")
     files = [path.relative_to(tmp_path / "out") for path in (tmp_path / "out").rglob("*.*")]
-    assert len(files) == 8
+    assert len(files) == 9
     assert [name for name in files if (tmp_path / "out" / name).read_bytes() != (odd / name).read_bytes()] == []
 
 
