@@ -55,22 +55,25 @@ def extrapolate(
     target: float,
     is_exact: bool = False,
     growth_only: bool = False,
+    known: Sequence[float] = (),
 ) -> Extrapolation:
     """Fits a line through the means of three or more rising sizes, and reads it at `target`.
 
     The i-th samples of all sizes give one independent prediction each. The interval is as wide as theirs, plus the
     error on the size left out, plus a margin that grows with the distance. With `growth_only`, the value lacks the
-    line's constant.
+    line's constant. `known` is a part of the value at each size and then at `target`, which the line leaves out.
     """
+    *known_there, known_at_target = [0.0] * (len(sizes) + 1) if growth_only or not known else known
+    rests = [[value - part for value in values] for values, part in zip(samples, known_there, strict=True)]
 
     def read(line: LinearFit) -> float:
-        return line.per_item * target if growth_only else line.at(target)
+        return line.per_item * target if growth_only else line.at(target) + known_at_target
 
-    means = [statistics.fmean(values) for values in samples]
+    means = [statistics.fmean(values) for values in rests]
     line, shorter = fit_line(sizes, means), fit_line(sizes[:-1], means[:-1])
-    miss = shorter.at(sizes[-1]) - means[-1]
-    error = miss / means[-1] if means[-1] else float(miss > 0)
-    spread = estimate([read(fit_line(sizes, values)) for values in zip(*samples, strict=False)])
+    miss, largest = shorter.at(sizes[-1]) - means[-1], statistics.fmean(samples[-1])
+    error = miss / largest if largest else float(miss > 0)
+    spread = estimate([read(fit_line(sizes, values)) for values in zip(*rests, strict=False)])
     value, interval = read(line), None
     if spread.interval or is_exact:
         margin = _COUNT_MARGIN if is_exact else _DRIFT + _DRIFT_OF_A_DOUBLING * math.log2(target / sizes[-1])

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from upsi_bench.analysis import fits
 from upsi_bench.analysis.estimate import Estimate, estimate, lower_bound
 from upsi_bench.analysis.results import Client, Results
+from upsi_bench.analysis.slow_start import counted_bytes, lost_to_slow_start
 from upsi_bench.base.sizes import format_size
 from upsi_bench.model.case import Case
 from upsi_bench.model.component import Component, Fit
@@ -63,7 +64,7 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
             return Term(None, [record], record.note or "The run's result was not verified.", has_failed=True)
     if (real := point(component.case)).samples:
         # A measured mean stands as it is. Only its interval is kept from reaching under the floor.
-        floor = _floor(component, real.records[0], _counted(real.records[0]))
+        floor = _floor(component, real.records[0], counted_bytes(real.records[0]))
         return Term(real.value.at_least(min(floor, real.value.mean)), real.records, floor=floor)
     if fit := component.fit:
         points = [point(case, step.size) for case, step in zip(component.smaller, fit.steps, strict=True)]
@@ -109,20 +110,25 @@ def _fitted(component: Component, fit: Fit, points: Sequence[_Point], expected: 
         last = points[-3:]
         if not fits.shows_growth([each.size for each in last], [each.value.mean for each in last], target):
             fit = fit.model_copy(update={"law": "unknown"})
-    floor = _floor(component, top.records[0], _at_target(component, points, target, expected))
+    traffic = _at_target(component, points, target, expected)
+    floor = _floor(component, top.records[0], traffic)
+    # The link's share is known, so only the rest is carried on.
+    shares = {each.size: _link_share(component, each.records[0], counted_bytes(each.records[0])) for each in points}
     if fit.law == "unknown":
         points = points[-2:]
-        # The link's share is known, so only the rest is carried on.
-        rests = [_less(each.value, _floor(component, each.records[0], _counted(each.records[0]))) for each in points]
+        rests = [_less(each.value, shares[each.size]) for each in points]
         rest, exponent = fits.bound([each.size for each in points], rests, target, component.is_exact)
-        value = lower_bound(floor + rest.mean, rest.n, rest.interval is not None)
+        top_floor = _floor(component, top.records[0], counted_bytes(top.records[0]))
+        slow_start = max(min(shares[top.size], top.value.low) - top_floor, 0)
+        value = lower_bound(floor + slow_start + rest.mean, rest.n, rest.interval is not None)
         note = f"A lower bound from {_listed(points)} {items}, with the exponent {exponent:.2f}"
         note += ", plus the time that its bytes need on the link." if floor else "."
     else:
         points = points[-3:]
         axis = [_on_axis(fit, size, points[0].size) for size in (*(each.size for each in points), target)]
         samples = [each.samples for each in points]
-        fitted = fits.extrapolate(axis[:-1], samples, axis[-1], component.is_exact, fit.growth_only)
+        known = [*(shares[each.size] for each in points), _link_share(component, top.records[0], traffic)]
+        fitted = fits.extrapolate(axis[:-1], samples, axis[-1], component.is_exact, fit.growth_only, known)
         value = fitted.estimate.at_least(floor)
         kind = {"sqrt": "Square-root", "log": "Logarithmic"}.get(fit.law, "Linear")
         note = (
@@ -130,7 +136,7 @@ def _fitted(component: Component, fit: Fit, points: Sequence[_Point], expected: 
             f"With {format_size(top.size)} left out, its error there is {fitted.left_out_error:+.1%}."
         )
         note += " Its constant does not count." * fit.growth_only
-        note += " Raised to the time that its bytes need on the link." * (fitted.estimate.mean < floor)
+        note += " The time that its bytes need on the link is computed, and the rest fitted." * bool(floor)
     return Term(value, [record for each in points for record in each.records], note, is_fitted=True, floor=floor)
 
 
@@ -154,17 +160,12 @@ def _sum(traffic: BytesByPhase, component: Component) -> int:
     return sum(phase[way] for phase in phases for way in _DIRECTIONS[component.metric])
 
 
-def _counted(record: Record) -> BytesByPhase:
-    phases = {name: phase for name, phase in record.phases.items() if phase.to_client and phase.to_server}
-    return {name: (min(phase.to_client), min(phase.to_server)) for name, phase in phases.items()}
-
-
 def _at_target(
     component: Component, points: Sequence[_Point], target: int, expected: BytesByPhase | None
 ) -> BytesByPhase:
     """The bytes of each phase at the real size: by the party's formula where that held, and else by the law."""
     top, fit = points[-1].records[0], component.fit
-    counted, formula = [_counted(each.records[0]) for each in points], top.planning.expected_bytes
+    counted, formula = [counted_bytes(each.records[0]) for each in points], top.planning.expected_bytes
 
     def carried(name: str, way: int) -> int:
         counts = [each[name][way] for each in counted]
@@ -175,6 +176,12 @@ def _at_target(
         return counts[-1]
 
     return {name: (carried(name, 0), carried(name, 1)) for name in counted[-1]}
+
+
+def _link_share(component: Component, record: Record, traffic: BytesByPhase) -> float:
+    """The floor, and what slow start adds to it."""
+    floor = _floor(component, record, traffic)
+    return floor and floor + lost_to_slow_start(record, traffic, split_phases(component.phase))
 
 
 def _floor(component: Component, record: Record, traffic: BytesByPhase) -> float:

@@ -109,19 +109,19 @@ class BudgetedRun(RoundRobin):
         settled = set()
         for record in self._kept.values():
             if record.status == "measured":
-                for key in (record.case.run_key, f"count {record.case.count_key}"):
+                for key in (keys := [_key_of(record.case, is_exact) for is_exact in (False, True)]):
                     for has_setup in {False, "server_setup" in record.phases}:
                         samples[key, has_setup] = max(samples.get((key, has_setup), 0), record.samples)
                 if self._is_settled(record):
-                    settled.add(record.case.run_key)
+                    settled.update(keys)
         # A settled case has all the samples that it will get.
         enough = self._work.repeat
 
         def count(case: Case, is_exact: bool) -> int:
-            found = samples.get((f"count {case.count_key}" if is_exact else case.run_key, case.times_server_setup), 0)
+            found = samples.get((_key_of(case, is_exact), case.times_server_setup), 0)
             return enough if found and case.run_key in settled else found
 
-        planner = Planner(self._work, self._price(), count, lambda case: case.run_key in settled)
+        planner = Planner(self._work, self._price(), count, lambda case, is_exact: _key_of(case, is_exact) in settled)
         if seconds > 0:
             planner.spend(seconds, share, with_checks)
         return planner
@@ -187,6 +187,11 @@ def runner(
     if isinstance(work, Budgeted):
         return BudgetedRun(work, testbed, out, scale, sets)
     return RoundRobin(work, testbed, out, scale, sets)
+
+
+def _key_of(case: Case, is_exact: bool) -> str:
+    """Equal for the cases that give the same time or, for an exact metric, the same count."""
+    return f"count {case.count_key}" if is_exact else case.run_key
 
 
 def _cases_of(need: Need) -> Iterable[Case]:

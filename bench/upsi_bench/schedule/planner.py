@@ -24,6 +24,8 @@ _SLOW_SECONDS = 2.0
 Price = Callable[[Case, int], float]
 # The samples that the folder has of a case or, for a count, of any case that has the same counts.
 Samples = Callable[[Case, bool], int]
+# Whether such a case got its share of this budget before.
+IsSettled = Callable[[Case, bool], bool]
 _Run = tuple[Case, int]
 
 
@@ -60,9 +62,9 @@ class Planner:
     """One plan. It starts from the cheapest runs that give every cell a value, or nearly so, whatever they cost."""
 
     def __init__(
-        self, work: Budgeted, price: Price, samples: Samples, is_settled: Callable[[Case], bool] = lambda _: False
+        self, work: Budgeted, price: Price, samples: Samples, is_settled: IsSettled = lambda *_: False
     ) -> None:
-        """A component with a settled case got its share of this budget before, and gets no more."""
+        """A component with a settled case gets no more of the budget."""
         self._work, self._price, self._samples = work, price, samples
         self._is_settled = is_settled
         self._ladders: dict[tuple[object, ...], _Ladder] = {}
@@ -104,7 +106,7 @@ class Planner:
         """For each protocol, the largest run from end to end, with its components, that fits an equal share."""
         share = seconds / max(len(self._work.checks), 1)
         for candidates in self._work.checks.values():
-            if any(need.whole and self._is_settled(need.whole) for need in candidates):
+            if any(need.whole and self._is_settled(need.whole, False) for need in candidates):
                 continue
             fitting: list[_Run] = []
             for need in candidates:
@@ -151,7 +153,7 @@ class Planner:
         return self._ladders[key]
 
     def _holds_settled(self, ladder: _Ladder) -> bool:
-        return any(map(self._is_settled, ladder.cases))
+        return any(self._is_settled(case, ladder.is_exact) for case in ladder.cases)
 
     def _start(self, ladder: _Ladder) -> None:
         """At the highest level that the folder has already, or else at the cheapest."""
