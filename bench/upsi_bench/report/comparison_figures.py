@@ -80,7 +80,9 @@ def _scaling(sizes: AllSizes, width: Width) -> Figure:
             _fit(axes, "y", times if panel.link else [value for each in group for value in each.shown(panel)])
             axes.tick_params(labelleft=n % across == 0 or not panel.link)
             if number == 0 or rows > 1:
-                axes.set_title(figure_text(link_label(panel.link, versus)) if panel.link else "Communication")
+                title = figure_text(link_label(panel.link, versus)) if panel.link else "Communication"
+                # That word is wider than the last panel of one column.
+                axes.set_title(title, loc="right" if width is ONE_COLUMN and not panel.link else "center")
             if number == len(groups) - 1 and n + across >= len(panels):
                 axes.set_xlabel(SIZE_HEADINGS[over])
             if n % across == 0:

@@ -91,10 +91,10 @@ ON_COMPOSITION = (
     "and a whole run has once, is counted once, by a model that doubles the window with each round trip."
 )
 ON_EXTRAPOLATION = (
-    "Work that is linear is extrapolated along a line through three smaller sizes, and never under the time that its "
-    "bytes need on the link. Its interval is that of the fits to each repetition, plus the fit's error on its largest "
-    "size when that is left out, plus a margin that grows with the distance. Work that slows down as it outgrows "
-    "caches, such as filling a filter, runs at its real size or gets only a lower bound (≥)."
+    "Work that is linear is extrapolated along a line through three smaller sizes, apart from the time that its bytes "
+    "need on the link, which is computed. Its interval is that of the fits to each repetition, plus the fit's error on "
+    "its largest size when that is left out, plus a margin that grows with the distance. Work that slows down as it "
+    "outgrows caches, such as filling a filter, runs at its real size or gets only a lower bound (≥)."
 )
 ON_BYTES = (
     "A count of bytes in a paper's table is held against a formula for our messages, which the cell's note gives. "

@@ -72,6 +72,16 @@ def test_a_folder_that_has_every_run_needs_no_more(work):
     assert Planner(work, price, lambda *_: work.repeat).tasks() == []
 
 
+def test_a_settled_count_is_not_taken_at_a_larger_size(work):
+    def counts(is_settled):
+        planner = Planner(work, price, lambda case, _: 3 * (case.server_size <= 2**16), is_settled)
+        planner.spend(10**6)
+        return [task.case for task in planner.tasks() if task.repeat == 1]
+
+    assert counts(lambda case, is_exact: not is_exact)
+    assert not counts(lambda case, is_exact: case.server_size <= 2**16)
+
+
 def test_a_size_that_does_not_fit_into_memory_is_extrapolated(work):
     planner = Planner(work, lambda case, n: math.inf if case.server_size > 2**24 else price(case, n), lambda *_: 0)
     planner.spend(10**6)

@@ -1,3 +1,5 @@
+import math
+
 import pytest
 
 from upsi_bench.analysis.claims import judge
@@ -201,3 +203,22 @@ def test_a_sum_counts_slow_start_once(make_record):
 def test_a_sum_without_a_second_slow_start_stays_as_it_is(make_record, users, shaper):
     total, parts = composed_total(make_record, users, shaper=shaper)
     assert total.ours.mean == pytest.approx(sum(part.mean for part in parts))
+
+
+def test_a_fit_does_not_take_slow_start_for_growth(make_record):
+    def download(users):
+        case = CASE.model_copy(update={"server_size": users, "link": "hetz23-lte"})
+        record = make_record(case, shaper="packet")
+        record.phases["base"].to_client = [0] * 3
+        # Each doubling of the window, up to the 185 kB that the link holds, takes a round trip.
+        window = min(4 * users, 185_000)
+        waits = 0.0493 * math.log2(window / 14_600) - (window - 14_600) / 3.75e6
+        record.phases["setup"].seconds = [seconds + waits for seconds in record.phases["setup"].seconds]
+        return record
+
+    real, sizes = download(2**24), (2**12, 2**14, 2**16)
+    fit = Fit(over="server_size", steps=[Step(size=size) for size in sizes])
+    component = Component(case=real.case, phase="setup", metric="time", fit=fit)
+    fitted = value_of(cell(real.case, [component], phase="setup"), *map(download, sizes)).ours
+    assert not fitted.is_bound
+    assert fitted.mean == pytest.approx(real.phases["setup"].seconds[1], rel=0.01)
