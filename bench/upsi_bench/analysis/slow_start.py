@@ -30,22 +30,3 @@ def lost_to_slow_start(run: Record, traffic: BytesByPhase, phases: Sequence[str]
             before, sent = sent, sent + traffic[name][way]
             seconds += float(ramp(sent, *figures) - ramp(before, *figures)) * (name in phases)
     return seconds
-
-
-def repeated_slow_start(runs: Sequence[Record], phases: Sequence[str]) -> float:
-    """The seconds that these phases lose in separate runs, and would not on one connection."""
-    runs = [run for run in runs if run.shaper]
-    # A lookup with two servers waits for the second, whose connection is new in a whole run too.
-    if len(runs) < 2 or any(run.second_server for run in runs):
-        return 0.0
-    together: BytesByPhase = {}
-    for name, (down, up) in (item for run in runs for item in counted_bytes(run).items()):
-        earlier_down, earlier_up = together.get(name, (0, 0))
-        together[name] = (earlier_down + down, earlier_up + up)
-    apart = sum(lost_to_slow_start(run, counted_bytes(run), phases) for run in runs)
-    return max(apart - lost_to_slow_start(runs[0], together, phases), 0)
-
-
-def counted_bytes(record: Record) -> BytesByPhase:
-    phases = {name: phase for name, phase in record.phases.items() if phase.to_client and phase.to_server}
-    return {name: (min(phase.to_client), min(phase.to_server)) for name, phase in phases.items()}

@@ -2,12 +2,12 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from upsi_bench.analysis import fits
 from upsi_bench.analysis.estimate import Estimate, estimate, lower_bound
 from upsi_bench.analysis.results import Client, Results
-from upsi_bench.analysis.slow_start import counted_bytes, lost_to_slow_start
+from upsi_bench.analysis.slow_start import lost_to_slow_start
 from upsi_bench.base.sizes import format_size
 from upsi_bench.model.case import Case
 from upsi_bench.model.component import Component, Fit
@@ -30,8 +30,11 @@ class Term:
     note: str = ""
     is_fitted: bool = False
     has_failed: bool = False
-    # The time that its bytes need on the link.
+    # The bytes of its run's phases at the real size, the time that its own need on the link, and the time that it
+    # loses to slow start.
+    traffic: BytesByPhase = field(default_factory=dict)
     floor: float = 0
+    slow_start: float = 0
 
 
 @dataclass(frozen=True)
@@ -64,8 +67,10 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
             return Term(None, [record], record.note or "The run's result was not verified.", has_failed=True)
     if (real := point(component.case)).samples:
         # A measured mean stands as it is. Only its interval is kept from reaching under the floor.
-        floor = _floor(component, real.records[0], counted_bytes(real.records[0]))
-        return Term(real.value.at_least(min(floor, real.value.mean)), real.records, floor=floor)
+        floor = _floor(component, real.records[0], traffic := _counted(real.records[0]))
+        slow_start = _link_share(component, real.records[0], traffic) - floor
+        value = real.value.at_least(min(floor, real.value.mean))
+        return Term(value, real.records, traffic=traffic, floor=floor, slow_start=slow_start)
     if fit := component.fit:
         points = [point(case, step.size) for case, step in zip(component.smaller, fit.steps, strict=True)]
         if len(points := [each for each in points if each.samples]) >= fit.fewest_steps:
@@ -113,12 +118,12 @@ def _fitted(component: Component, fit: Fit, points: Sequence[_Point], expected: 
     traffic = _at_target(component, points, target, expected)
     floor = _floor(component, top.records[0], traffic)
     # The link's share is known, so only the rest is carried on.
-    shares = {each.size: _link_share(component, each.records[0], counted_bytes(each.records[0])) for each in points}
+    shares = {each.size: _link_share(component, each.records[0], _counted(each.records[0])) for each in points}
     if fit.law == "unknown":
         points = points[-2:]
         rests = [_less(each.value, shares[each.size]) for each in points]
         rest, exponent = fits.bound([each.size for each in points], rests, target, component.is_exact)
-        top_floor = _floor(component, top.records[0], counted_bytes(top.records[0]))
+        top_floor = _floor(component, top.records[0], _counted(top.records[0]))
         slow_start = max(min(shares[top.size], top.value.low) - top_floor, 0)
         value = lower_bound(floor + slow_start + rest.mean, rest.n, rest.interval is not None)
         note = f"A lower bound from {_listed(points)} {items}, with the exponent {exponent:.2f}"
@@ -127,7 +132,8 @@ def _fitted(component: Component, fit: Fit, points: Sequence[_Point], expected: 
         points = points[-3:]
         axis = [_on_axis(fit, size, points[0].size) for size in (*(each.size for each in points), target)]
         samples = [each.samples for each in points]
-        known = [*(shares[each.size] for each in points), _link_share(component, top.records[0], traffic)]
+        slow_start = _link_share(component, top.records[0], traffic) - floor
+        known = [*(shares[each.size] for each in points), floor + slow_start]
         fitted = fits.extrapolate(axis[:-1], samples, axis[-1], component.is_exact, fit.growth_only, known)
         value = fitted.estimate.at_least(floor)
         kind = {"sqrt": "Square-root", "log": "Logarithmic"}.get(fit.law, "Linear")
@@ -137,7 +143,8 @@ def _fitted(component: Component, fit: Fit, points: Sequence[_Point], expected: 
         )
         note += " Its constant does not count." * fit.growth_only
         note += " The time that its bytes need on the link is computed, and the rest fitted." * bool(floor)
-    return Term(value, [record for each in points for record in each.records], note, is_fitted=True, floor=floor)
+    records = [record for each in points for record in each.records]
+    return Term(value, records, note, is_fitted=True, traffic=traffic, floor=floor, slow_start=slow_start)
 
 
 def _on_axis(fit: Fit, size: int, smallest: int) -> float:
@@ -160,12 +167,17 @@ def _sum(traffic: BytesByPhase, component: Component) -> int:
     return sum(phase[way] for phase in phases for way in _DIRECTIONS[component.metric])
 
 
+def _counted(record: Record) -> BytesByPhase:
+    phases = {name: phase for name, phase in record.phases.items() if phase.to_client and phase.to_server}
+    return {name: (min(phase.to_client), min(phase.to_server)) for name, phase in phases.items()}
+
+
 def _at_target(
     component: Component, points: Sequence[_Point], target: int, expected: BytesByPhase | None
 ) -> BytesByPhase:
     """The bytes of each phase at the real size: by the party's formula where that held, and else by the law."""
     top, fit = points[-1].records[0], component.fit
-    counted, formula = [counted_bytes(each.records[0]) for each in points], top.planning.expected_bytes
+    counted, formula = [_counted(each.records[0]) for each in points], top.planning.expected_bytes
 
     def carried(name: str, way: int) -> int:
         counts = [each[name][way] for each in counted]

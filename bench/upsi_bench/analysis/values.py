@@ -12,7 +12,7 @@ from upsi_bench.analysis.estimate import Estimate, lower_bound, ratio, summed
 from upsi_bench.analysis.flags import distorting, flags_of
 from upsi_bench.analysis.links import link_text
 from upsi_bench.analysis.results import ANY_CLIENT, Client, Results, is_phone, require_poolable
-from upsi_bench.analysis.slow_start import repeated_slow_start
+from upsi_bench.analysis.slow_start import lost_to_slow_start
 from upsi_bench.analysis.terms import Term, term_of
 from upsi_bench.model.component import Component
 from upsi_bench.model.metrics import METRICS, UNITS, split_phases
@@ -163,24 +163,32 @@ def from_components(cell: Cell, results: Results, client: Client) -> Value:
         notes.append(f"{heading}{run and f', from {run}'}. {term.note}".removeprefix(". ").strip())
     status: Status = "extrapolated" if any(term.is_fitted for term in terms) else "composed"
     value = _summed(cell, status, terms, ["The sum of:" * (len(terms) > 1), *notes], results)
-    return _with_one_slow_start(value, terms) if cell.metric == "time" else value
+    return _on_one_connection(value, terms, results) if cell.metric == "time" else value
 
 
-def _with_one_slow_start(value: Value, terms: Sequence[Term]) -> Value:
-    """Each component had a new connection. The interval keeps its upper end, since an idle window may shrink again."""
-    if not value.ours:
+def _on_one_connection(value: Value, terms: Sequence[Term], results: Results) -> Value:
+    """Each component had a new connection, whereas in a whole run the earlier bytes have opened TCP's window.
+
+    The interval keeps its upper end, since an idle window may shrink again.
+    """
+    cell, ours, unit = value.cell, value.ours, _unit(value.cell)
+    shaped = next((term.records[-1] for term in terms if term.slow_start), None)
+    # A lookup with two servers waits for the second, whose connection is new in a whole run too.
+    if not (ours and cell.case and shaped) or any(record.second_server for record in value.records):
         return value
-    cell, unit = value.cell, _unit(value.cell)
-    runs = {term.records[-1].id: term.records[-1] for term in terms}
-    # The sum stays above its slowest component, and above the time that all bytes need on the link.
-    least = max(max(term.value.low for term in terms if term.value), sum(term.floor for term in terms)) / unit
-    twice = min(repeated_slow_start(list(runs.values()), split_phases(cell.phase)) / unit, value.ours.mean - least)
-    if twice < _NEGLIGIBLE * value.ours.mean:
+    phases = split_phases(cell.phase)
+    traffic = dict(results.expected_bytes.get(cell.case.count_key, {}))
+    for name in phases:
+        pairs = zip(terms, cell.components, strict=True)
+        own = [term.traffic.get(name, (0, 0)) for term, each in pairs if name in split_phases(each.phase)]
+        traffic[name] = sum(down for down, _ in own), sum(up for _, up in own)
+    surplus = sum(term.slow_start for term in terms) - lost_to_slow_start(shaped, traffic, phases)
+    floor = sum(term.floor for term in terms) / unit
+    if (less := min(surplus / unit, ours.mean - floor)) < _NEGLIGIBLE * ours.mean:
         return value
-    ours = value.ours
-    interval = ours.interval and (max(ours.low - twice, min(least, ours.low)), ours.high)
-    note = f"Less {twice:.3g} {cell.entry.unit} by the link model, since a whole run has TCP's slow start only once."
-    ours = dataclasses.replace(ours, mean=ours.mean - twice, interval=interval)
+    interval = ours.interval and (max(ours.low - less, min(floor, ours.low)), ours.high)
+    note = f"Less {less:.3g} {cell.entry.unit} by the link model, since a whole run has TCP's slow start only once."
+    ours = dataclasses.replace(ours, mean=ours.mean - less, interval=interval)
     return dataclasses.replace(value, ours=ours, note=f"{value.note} {note}")
 
 

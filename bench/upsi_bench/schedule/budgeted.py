@@ -22,9 +22,10 @@ from upsi_bench.schedule.precision import samples_needed
 from upsi_bench.schedule.round_robin import RoundRobin
 from upsi_bench.testbed.testbed import Testbed
 
-# What each stage may plan of the time that its cheapest runs leave. The first rests on calibration alone, and the
-# precision's samples come after the second.
+# What each stage may plan of the time that its cheapest runs leave. The precision's samples come after the second.
 _FIRST_SHARE, _SECOND_SHARE, _LAST_SHARE = 0.55, 0.6, 0.9
+# The first stage counts on this share of the time, since the links' probes and the samples may take longer.
+_TRUST_IN_CALIBRATION = 0.85
 _SECONDS_TO_REPORT, _SECONDS_TO_REPORT_A_CELL = 5, 0.03
 # A dry run also shows what these multiples of the budget would buy.
 _LARGER_BUDGETS = (3, 10)
@@ -69,7 +70,9 @@ class BudgetedRun(RoundRobin):
         if self._work.seconds:
             say("Calibrating and planning.")
             self._plan(0)  # It calibrates, which takes some of the time.
-        self._stage([*self._plan(left(), _FIRST_SHARE, with_checks=True).tasks(), *failed], deadline)
+        self._stage(
+            [*self._plan(left() * _TRUST_IN_CALIBRATION, _FIRST_SHARE, with_checks=True).tasks(), *failed], deadline
+        )
         if 0 < left() < math.inf:
             self._stage(self._plan(left(), _SECOND_SHARE).tasks(), deadline)
         if self._work.precision:

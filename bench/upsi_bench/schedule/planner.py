@@ -15,7 +15,7 @@ from upsi_bench.model.metrics import METRICS
 # the further it reaches. So is a lower bound, with the second. A run from end to end adds the third.
 _WORTH_OF_A_FIT, _WORTH_OF_A_BOUND, _WORTH_OF_THE_WHOLE = 0.7, 0.3, 0.12
 # The most that the filters, one filter and the end-to-end checks may take of what the cheapest runs leave of a budget.
-_SHARE_FOR_FILTERS, _SHARE_FOR_A_FILTER, _SHARE_FOR_CHECKS = 0.5, 0.2, 0.2
+_SHARE_FOR_FILTERS, _SHARE_FOR_A_FILTER, _SHARE_FOR_CHECKS = 0.5, 1 / 3, 0.2
 _SHARE_TO_START_HIGHER = 0.3
 # A sample that takes longer makes its case a slow one.
 _SLOW_SECONDS = 2.0

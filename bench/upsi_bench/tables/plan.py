@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -192,9 +193,18 @@ def _work(manifest: Manifest, cells: Iterable[Cell], effort: Effort, usual_repea
         *_read(_of_claims(manifest)),
         *(c for cs in manifest.checks.values() for c in cs),
     ]
-    for component in (each for cell in every for each in cell.components if each.fit):
-        if (key := component.case.count_key) not in manifest.expected_bytes:
-            manifest.expected_bytes[key] = parts.check_named(component.case).info.estimate.bytes_by_phase
+
+    def expect(case: Case) -> None:
+        if case.count_key not in manifest.expected_bytes:
+            manifest.expected_bytes[case.count_key] = parts.check_named(case).info.estimate.bytes_by_phase
+
+    # A fit needs the bytes at its real size, and a time on a link those of the phases before it.
+    for cell in every:
+        for component in filter(lambda each: each.fit, cell.components):
+            expect(component.case)
+        if cell.case and cell.case.link != "none" and cell.components:
+            with suppress(UsageError):  # Its components may run even if the whole cannot.
+                expect(cell.case)
     needs = [*map(_need, cells), *(_need(cell, _WEIGHT_OF_A_CLAIM) for cell in _read(_of_claims(manifest)))]
     checks = {name: list(map(_need, totals)) for name, totals in manifest.checks.items()}
     few = effort.repeat or min(repeat, _FEW_SAMPLES)

@@ -199,6 +199,16 @@ def test_a_sum_counts_slow_start_once(make_record):
     assert "slow start" in total.note
 
 
+def test_a_phase_has_no_slow_start_after_a_download(make_record):
+    whole = CASE.model_copy(update={"link": "kales19-wifi", "protocol": "ecc-nr"})
+    record = make_record(alone := whole.model_copy(update={"server_size": 64}), shaper="packet")
+    record.phases["online"].seconds = [1.0] * 3
+    online, results = cell(whole, [Component(case=alone, phase="online", metric="time")]), Results([record], None)
+    assert evaluate(online, results).ours.mean == pytest.approx(1, abs=0.02)
+    results.expected_bytes = {whole.count_key: {"base": (4000, 2**21), "setup": (2**22, 0)}}
+    assert evaluate(online, results).ours.mean == pytest.approx(1 - 0.07 * 6.11, abs=0.02)
+
+
 @pytest.mark.parametrize(("users", "shaper"), [(2**20, "stream"), (64, "packet")])
 def test_a_sum_without_a_second_slow_start_stays_as_it_is(make_record, users, shaper):
     total, parts = composed_total(make_record, users, shaper=shaper)
