@@ -91,7 +91,8 @@ def test_a_devices_flags_show_in_every_form(folder, flag):
 
 
 def test_each_client_has_its_own_figures(folder):
-    assert sorted(path.stem for path in folder.glob("figures/*")) == [f"against-published-{n}" for n in NAMES]
+    names = {f"against-published-{name}{width}" for name in NAMES for width in ("", "-1col")}
+    assert {path.stem for path in folder.glob("figures/*")} == names
 
 
 def test_a_phone_that_ran_nothing_takes_no_time_from_another(make_record):

@@ -10,6 +10,7 @@ from upsi_bench.analysis.results import Results
 from upsi_bench.model.record import Phase, Seconds
 from upsi_bench.report.arrange import side_by_side, stacked
 from upsi_bench.report.curves import curves
+from upsi_bench.report.drawing import TWO_COLUMNS
 from upsi_bench.report.view import table_view
 
 SIZES = '{ heading = "Users", key = "server_size", values = [4, 16, 64, 256] }'
@@ -46,7 +47,7 @@ def drawn(filled):
     """The solid lines of each panel."""
     return [
         [pytest.approx(list(line.get_ydata())) for line in axes.lines if line.get_linestyle() == "-"]
-        for axes in curves(filled).axes
+        for axes in curves(filled, TWO_COLUMNS).axes
     ]
 
 
@@ -54,7 +55,7 @@ def drawn(filled):
 def test_each_value_of_a_second_axis_has_its_own_line(sweep, rows):
     (filled,) = sweep(rows, [TOTAL, ONLINE])
     assert drawn(filled) == [[[14, 26, 74, 266], [42] * 4, [4, 16, 64, 256], [32] * 4]]
-    assert curves(filled).axes[0].get_xlabel() == "Users"
+    assert curves(filled, TWO_COLUMNS).axes[0].get_xlabel() == "Users"
     assert [(each.lower, each.higher) for each in crossovers(filled)] == [
         ("ecc-nr, total [s]", "gc-aes, total [s]"),
         ("ecc-nr, online [s]", "gc-aes, online [s]"),

@@ -126,7 +126,7 @@ def test_an_extrapolation_is_never_under_the_links_floor(make_record, fitted):
         record.phases["setup"].seconds = [record.server_size * 1e-6, record.server_size * 1.1e-6]
     value = value_of(fitted, *records)
     assert value.ours.mean == value.ours.interval[0] == pytest.approx(4 * 2**28 / 1e6)
-    assert "Raised to the time that its bytes need" in value.note
+    assert "its bytes need on the link is computed" in value.note
 
 
 def test_an_extrapolation_needs_all_of_its_sizes(make_record, fitted):
