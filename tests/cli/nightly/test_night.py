@@ -18,7 +18,7 @@ add_custom_target(upsi-link COMMAND install -D ../party netem/upsi-link)
 # It passes the job through an edit.
 PARTY = """#!/bin/sh
 read -r job
-{{ echo "$job" | sed '{edit}'; exec cat; }} | {program}
+{{ echo "$job" | sed '{edit}'; exec cat; }} | {program}{then}
 """
 LONGER_TAGS = 's/"psi.updates"/"filter.tag_bits": 33, &/'
 # It lists no benchmark.
@@ -43,9 +43,9 @@ def commit(tmp_path):
     (repo / "micro").write_text(MICRO.format(program=f"'{program}'"))
     (repo / "scripts/build-micro").write_text("install -D micro build/bench/micro/upsi-micro")
 
-    def make(subject, edit="", cmake=CMAKE):
+    def make(subject, edit="", cmake=CMAKE, then=""):
         (repo / "CMakeLists.txt").write_text(cmake)
-        (repo / "party").write_text(PARTY.format(edit=edit, program=f"'{program}'"))
+        (repo / "party").write_text(PARTY.format(edit=edit, then=then, program=f"'{program}'"))
         git("add", "--all")
         git("commit", "--allow-empty", "--message", subject)
         return git("rev-parse", "HEAD")
@@ -76,6 +76,18 @@ def test_a_regression_is_confirmed_bisected_and_then_accepted(upsi, commit, tmp_
     totals = load_history(out / "history").query("measure == 'total'")
     assert totals["commit"].tolist() == [first, head, head]
     assert totals["bytes"].diff().tolist()[1:] == [pytest.approx(2**17 / 8, rel=0.02), 0]
+
+
+def test_the_load_is_new_against_a_base_that_has_no_server_and_is_compared_from_then_on(upsi, commit, tmp_path):
+    night = [*NIGHT, "--only", "clients for"]
+    base = commit("Begin", then=" | sed -u s/takes_load/unknown/")
+    head = commit("Serve many clients")
+    assert [case["verdict"] for case in upsi.json(*night, "--base", base)["cases"]] == ["new"]
+    commit("Change nothing")
+    # Two samples decide nothing for certain, so the exit code varies.
+    (case,) = upsi.json(*night, "--base", head, code=None)["cases"]
+    assert case["ratio"] > 0
+    assert set(load_history(tmp_path / "results/nightly/history")["measure"]) == {"total", "server_cpu"}
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import tempfile
 import time
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing, suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
 
 from upsi_bench.base.terminal import say
 from upsi_bench.model.load import Load
@@ -113,7 +113,7 @@ class _Run:
         checked, link = request.checked, request.link
         load, size = _load_of(checked), checked.info.load
         folder = _scratch_folder(request.testbed, request.testbed.client, stack) if size.stored else ""
-        self._route = route = stack.enter_context(link.route(*(server.address for server in servers)))
+        route = stack.enter_context(link.route(*(server.address for server in servers)))
         placement = Placement(None, link.client_prefix, self._free_cores(), checked.info.estimate.client_memory)
         self._generator = stack.enter_context(request.testbed.client.start_party("the generator", placement))
         self._running = [*(server.party.pipe for server in servers), *route.processes, self._generator.pipe]
@@ -131,7 +131,6 @@ class _Run:
     def sample(self) -> Sample:
         generator, case = self._generator, self._request.checked.case
         before = self._stats_when_idle()
-        self._route.take_count()
         for pipe in self._running:
             pipe.take_stop()  # A stop before the timed part does no harm.
         cores_before = self._ping({"warm_up": generator.warm_up})
@@ -147,7 +146,7 @@ class _Run:
         )
         ready, answers = self._servers[0].ready, done.answers
         load = LoadSample(
-            **done.model_dump(include=set(LoadSample.__annotations__) - {"traffic"}),
+            **done.model_dump(include={field.name for field in fields(LoadSample)}),
             server_cpu_seconds=sum(cpu_seconds),
             traffic=Traffic(done.received, done.sent),
             missed=answers.missed,
@@ -233,11 +232,9 @@ def _next_reply(pipe: JsonPipe, watched: Sequence[JsonPipe], on_activity: Callab
 
 def _scratch_folder(testbed: Testbed, target: Target, stack: ExitStack) -> str:
     """Where a party may make a folder on the target. It is removed with `stack`, or if the harness is killed."""
-    scratch = target.scratch or stack.enter_context(
-        closing(
-            RemoteScratch("the scratch folder's keeper", [str(testbed.options.programs.party())], tempfile.gettempdir())
-        )
-    )
+    if not (scratch := target.scratch):
+        command = [str(testbed.options.programs.party())]
+        scratch = stack.enter_context(closing(RemoteScratch("the local file server", command, tempfile.gettempdir())))
     name = secrets.token_hex(8)
 
     @stack.callback

@@ -30,6 +30,8 @@ def check_load(case: Case, check_one: Callable[[Case], ProtocolInfo]) -> Protoco
         "client_memory": cost.client_memory - program,
     }
     each = {key: max(count, 0) + CONNECTION_BYTES for key, count in each.items() if getattr(cost, key)}
+    if info.servers == 2:
+        each["server_memory"] += cost.phases["setup"].to_client  # Each client gets hints of its own.
     size = size_of(case.load, sum(each.values()))
     memory = {key: getattr(cost, key) + (size.at_once - 1) * count for key, count in each.items()}
     return info.model_copy(update={"estimate": cost.model_copy(update=memory), "load": size, "is_cacheable": False})
