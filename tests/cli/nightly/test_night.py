@@ -18,7 +18,7 @@ add_custom_target(upsi-link COMMAND install -D ../party netem/upsi-link)
 # It passes the job through an edit.
 PARTY = """#!/bin/sh
 read -r job
-{{ echo "$job" | sed '{edit}'; exec cat; }} | {program}{then}
+{{ printf '%s\\n' "$job" | sed '{edit}'; exec cat; }} | {program}{then}
 """
 LONGER_TAGS = 's/"psi.updates"/"filter.tag_bits": 33, &/'
 # It lists no benchmark.
