@@ -25,13 +25,14 @@ TEST(AddressBook, NeverRepeatsAContactAndKnowsWhichTheServerHas) {
     const SyntheticSets sets = {7, server_size, 10};
     Population population(sets, sets.Server());
     AddressBook book(population, 10, 1);
+    EXPECT_EQ(book.Check(Truth(book, All(*sets.Server()))).members,
+              std::min<uint64_t>(server_size, 5));
     std::set<Block> seen;
     for (size_t renewal = 0; renewal <= 20; ++renewal) {
       if (renewal > 0) book.Renew(3);
       seen.insert(book.items().begin(), book.items().end());
       const Answers answers = book.Check(Truth(book, All(*sets.Server())));
       EXPECT_EQ(answers.missed + answers.false_positives, 0);
-      if (renewal == 0) EXPECT_EQ(answers.members, std::min<uint64_t>(server_size, 5));
     }
     EXPECT_EQ(seen.size(), 10 + 20 * 3);
   }
