@@ -124,7 +124,10 @@ UPSI_INLINE Reduced Carry(const Limbs& limbs) {
   return Carry(product);
 }
 
-[[gnu::noinline]] inline Reduced SquareLimbs(const Limbs& a) {
+// For the hottest loops, where the argument can stay in registers.
+template <int kSize>
+UPSI_INLINE Reduced SquareInline(const Field<kSize>& a) {
+  static_assert(kSize <= 3);
   Words wrapped[kLimbs];
   UPSI_UNROLL for (size_t j = kLimbs / 2; j < kLimbs; ++j) {
     wrapped[j] = MultiplyWords(a.limb[j], Words{} + 19);
@@ -141,6 +144,8 @@ UPSI_INLINE Reduced Carry(const Limbs& limbs) {
   return Carry(square);
 }
 
+[[gnu::noinline]] inline Reduced SquareLimbs(const Limbs& a) { return SquareInline(Field<3>{a}); }
+
 // 19 times a limb of b must fit 32 bits, and a sum is below 2^59 · kA · kB.
 template <int kA, int kB>
 UPSI_INLINE Reduced operator*(const Field<kA>& a, const Field<kB>& b) {
@@ -152,6 +157,17 @@ template <int kSize>
 UPSI_INLINE Reduced Square(const Field<kSize>& a) {
   static_assert(kSize <= 3);
   return SquareLimbs(a);
+}
+
+// factor·a + b, for a factor below 2^32.
+template <int kA, int kB>
+UPSI_INLINE Reduced MultiplyAdd(uint32_t factor, const Field<kA>& a, const Field<kB>& b) {
+  static_assert(kA <= 32);
+  Limbs sum;
+  UPSI_UNROLL for (size_t i = 0; i < kLimbs; ++i) {
+    sum.limb[i] = MultiplyWords(a.limb[i], Words{} + factor) + b.limb[i];
+  }
+  return Carry(sum);
 }
 
 // The one form that is below p.
@@ -176,9 +192,9 @@ inline Mask IsNegative(const Limbs& a) { return -(Canonical(a).limb[0] & 1); }
 
 inline Reduced Absolute(const Reduced& a) { return Carry(Select(IsNegative(a), a, -a)); }
 
-// a^(2^count) · b.
-inline Reduced ShiftIn(Reduced a, size_t count, const Reduced& b) {
-  for (size_t i = 0; i < count; ++i) a = Square(a);
+// a^(2^count) · b. The squares stay in registers, as each waits for the one before.
+[[gnu::noinline]] inline Reduced ShiftIn(Reduced a, size_t count, const Reduced& b) {
+  for (size_t i = 0; i < count; ++i) a = SquareInline(a);
   return a * b;
 }
 
@@ -192,5 +208,8 @@ inline Reduced EighthPower(const Reduced& a) {
   const Reduced ones100 = ShiftIn(ones50, 50, ones50);
   return ShiftIn(ShiftIn(ShiftIn(ones100, 100, ones100), 50, ones50), 2, a);
 }
+
+// a^(p − 2).
+inline Reduced Invert(const Reduced& a) { return ShiftIn(EighthPower(a), 3, Square(a) * a); }
 
 UPSI_KERNEL_END

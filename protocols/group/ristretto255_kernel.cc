@@ -96,106 +96,75 @@ constexpr Uint256 kOneMinusDSquared = {
 constexpr Uint256 kDMinusOneSquared = {
     {0x31ad5aaa44ed4d20, 0xd29e4a2cb01e1999, 0x4cdcd32f529b4eeb, 0x5968b37af66c2241}};
 constexpr Uint256 kPrime = {{~uint64_t{18}, ~uint64_t{0}, ~uint64_t{0}, ~uint64_t{0} >> 1}};
+constexpr Uint256 kOrder = {{0x5812631a5cf5d3ed, 0x14def9dea2f79cd6, 0, uint64_t{1} << 60}};
 
 UPSI_INLINE Reduced One() { return Constant({{1}}); }
 
-// The point (x / z, y / z) of Edwards25519, with t = x·y / z.
-struct Extended {
-  Reduced x, y, z, t;
+// The point (x / z, y / z) of Edwards25519.
+struct Projective {
+  Reduced x, y, z;
 };
 
-// The point (e / g, h / f), as a sum or a double leaves it.
-struct Completed {
-  Field<3> e;
-  Field<5> f;
-  Field<3> g;
-  Field<2> h;
+// The same with t = x·y / z.
+struct Extended : Projective {
+  Reduced t;
 };
-
-// A point, ready to be added.
-struct Addend {
-  Field<3> y_plus_x, y_minus_x;
-  Field<2> two_z, two_d_t;
-};
-
-// A doubling does not read t.
-UPSI_INLINE void Extend(const Completed& c, bool with_t, Extended& p) {
-  p.x = c.f * c.e;
-  p.y = c.g * c.h;
-  p.z = c.f * c.g;
-  if (with_t) p.t = c.e * c.h;
-}
-
-Addend ToAddend(const Extended& p) {
-  return {Widen<3>(p.y + p.x), p.y - p.x, p.z + p.z, Widen<2>(p.t * Constant(kTwoD))};
-}
 
 // The complete formulas of Hisil, Wong, Carter and Dawson (Asiacrypt 2008).
-Completed Add(const Extended& p, const Addend& q) {
-  const Reduced a = (p.y - p.x) * q.y_minus_x, b = (p.y + p.x) * q.y_plus_x;
-  const Reduced c = p.t * q.two_d_t, d = p.z * q.two_z;
-  return {b - a, Widen<5>(d - c), Widen<3>(d + c), b + a};
+Extended Sum(const Extended& p, const Extended& q) {
+  const Reduced a = (p.y - p.x) * (q.y - q.x), b = (p.y + p.x) * (q.y + q.x);
+  const Reduced c = p.t * q.t * Constant(kTwoD), d = p.z * (q.z + q.z);
+  const Field<3> e = b - a, f = d - c;
+  const Field<2> g = d + c, h = b + a;
+  return {{e * f, g * h, f * g}, e * h};
 }
 
-Completed Double(const Extended& p) {
-  const Reduced a = Square(p.x), b = Square(p.y), c = Square(p.z);
-  return {Widen<3>(Carry(a + b - Square(p.x + p.y))), c + c + (a - b), a - b, a + b};
+// Q = k·P, from P and the y of Q and of Q + P, which are y1 / z1 and y2 / z2. The addition law
+// gives x(Q) = (y(Q + P) − y(P)·y(Q)) / (x(P)·(1 + d·y(P)·y(Q)·y(Q + P))). That divides by zero
+// only if x(P) is zero, and then the y and z of the result are zero.
+Projective Recover(const Projective& p, const Field<3>& y1, const Field<2>& z1, const Field<3>& y2,
+                   const Field<2>& z2) {
+  const Reduced yy = p.y * y1, zz = p.z * z1;
+  const Reduced divisor = p.x * (z2 * zz + Constant(kD) * yy * y2);
+  return {zz * (y2 * zz - z2 * yy), divisor * y1, divisor * z1};
 }
 
-// digit·P, for digits from −8 to 8. The table holds 0·P to 8·P, and all of it is read.
-Addend LookUp(const Addend (&table)[9], Words digit) {
-  const Mask negative = -(digit >> 63);
-  const Words size = (digit ^ negative) - negative;
-  Mask is[9];
-  for (size_t k = 0; k < 9; ++k) is[k] = Mask(size == k);
-  Addend q;
-  for (size_t i = 0; i < kLimbs; ++i) {
-    Words plus = {}, minus = {}, z = {}, t = {};
-    UPSI_UNROLL for (size_t k = 0; k < 9; ++k) {
-      plus |= table[k].y_plus_x.limb[i] & is[k];
-      minus |= table[k].y_minus_x.limb[i] & is[k];
-      z |= table[k].two_z.limb[i] & is[k];
-      t |= table[k].two_d_t.limb[i] & is[k];
-    }
-    const Words swap = (plus ^ minus) & negative;
-    q.y_plus_x.limb[i] = plus ^ swap;
-    q.y_minus_x.limb[i] = minus ^ swap;
-    q.two_z.limb[i] = z;
-    q.two_d_t.limb[i] = t;
-  }
-  const Reduced two_d_t = {q.two_d_t};  // As ToAddend made it.
-  q.two_d_t = Select(negative, two_d_t, -two_d_t);
-  return q;
-}
-
-// Lane i takes the scalar of item first + i.
-Extended Multiply(Scalars scalars, size_t first, const Extended& p) {
-  constexpr size_t kDigits = 64;
-  Words digits[kDigits];
+// (scalar / 2)·P, where the division is modulo the order, by the Montgomery ladder (RFC 7748, §5).
+// `u` is (1 + y) / (1 − y) of P. Lane i takes the scalar of item first + i.
+Projective MultiplyByHalf(Scalars scalars, size_t first, const Projective& p, const Reduced& u) {
+  Words even[4];  // The scalar, plus the order if it is odd.
+  Uint256 scalar;
   for (size_t lane = 0; lane < kWordLanes; ++lane) {
-    const ristretto255::Scalar& scalar = scalars[(first + lane) % scalars.size()];
-    uint64_t carry = 0;
-    for (size_t i = 0; i < kDigits; ++i) {
-      const uint64_t digit = (scalar[i / 2] >> (4 * (i % 2)) & 15U) + carry;
-      carry = i + 1 < kDigits ? (digit + 8) >> 4 : 0;
-      digits[i][lane] = digit - 16 * carry;
-    }
+    std::memcpy(scalar.limb.data(), scalars[(first + lane) % scalars.size()].data(),
+                sizeof(scalar));
+    AddInPlace(scalar, upsi::Select(scalar.Bits(0, 1), {}, kOrder));
+    for (size_t i = 0; i < 4; ++i) even[i][lane] = scalar.limb[i];
   }
 
-  const Extended identity = {{}, One(), One(), {}};
-  Addend table[9] = {ToAddend(identity), ToAddend(p)};
-  Extended sum = p;
-  for (size_t k = 2; k < 9; ++k) {
-    Extend(Add(sum, table[1]), true, sum);
-    table[k] = ToAddend(sum);
+  // Two multiples of P that differ by P. The first is the greater where `swapped` is set.
+  Reduced x2 = One(), z2 = {}, x3 = u, z3 = One();
+  Mask swapped = {};
+  for (size_t i = 253; i > 0; --i) {
+    const Mask bit = -(even[i / 64] >> (i % 64) & 1);
+    const Field<2> a = x2 + z2, c = x3 + z3;
+    const Field<3> b = x2 - z2, d = x3 - z3;
+    // In this order, few steps wait for the one just before.
+    const Reduced da = d * a, cb = c * b;
+    const Reduced aa = SquareInline(Select(swapped ^ bit, a, c));
+    const Reduced bb = SquareInline(Select(swapped ^ bit, b, d));
+    const Reduced z3_over_u = SquareInline(da - cb);
+    x3 = SquareInline(da + cb);
+    const Field<3> e = aa - bb;
+    const Reduced z2_over_e = MultiplyAdd(121666, e, bb);
+    x2 = aa * bb;
+    z3 = u * z3_over_u;
+    z2 = e * z2_over_e;
+    swapped = bit;
   }
-  sum = identity;
-  for (size_t i = kDigits; i-- > 0;) {
-    Extend(Add(sum, LookUp(table, digits[i])), i == 0, sum);
-    for (size_t k = 0; k < 4 && i > 0; ++k) Extend(Double(sum), k == 3, sum);
-  }
-  sodium_memzero(digits, sizeof(digits));
-  return sum;
+  sodium_memzero(even, sizeof(even));
+  sodium_memzero(&scalar, sizeof(scalar));
+  return Recover(p, Select(swapped, x2 - z2, x3 - z3), Select(swapped, x2 + z2, x3 + z3),
+                 Select(swapped, x3 - z3, x2 - z2), Select(swapped, x3 + z3, x2 + z2));
 }
 
 struct Root {
@@ -240,6 +209,14 @@ bool Decode(std::span<const Point> points, Extended& p) {
   return valid;
 }
 
+// As many lanes as there are points for.
+void Write(const Reduced& s, std::span<Point> points) {
+  const Reduced canonical = Canonical(Absolute(s));
+  for (size_t lane = 0; lane < std::min(kWordLanes, points.size()); ++lane) {
+    GetLane(canonical, lane, points[lane].data());
+  }
+}
+
 void Encode(const Extended& p, std::span<Point> points) {
   const Reduced i = Constant(kSqrtMinusOne);
   const Reduced u1 = (p.z + p.y) * (p.z - p.y), u2 = p.x * p.y;
@@ -249,12 +226,86 @@ void Encode(const Extended& p, std::span<Point> points) {
   const Mask rotate = IsNegative(p.t * z_inverse);
   const Reduced x = Select(rotate, p.x, p.y * i), y = Select(rotate, p.y, p.x * i);
   const Reduced den_inverse = Select(rotate, den2, den1 * Constant(kInverseSqrtAMinusD));
-  const Reduced s =
-      Canonical(Absolute((p.z + Select(IsNegative(x * z_inverse), -y, y)) * den_inverse));
-  for (size_t lane = 0; lane < std::min(kWordLanes, points.size()); ++lane) {
-    GetLane(s, lane, points[lane].data());
+  Write((p.z + Select(IsNegative(x * z_inverse), -y, y)) * den_inverse, points);
+}
+
+// The double (e / f, g / h) of a point. The square root in its encoding is a rational function of
+// these four, so Encode needs only an inverse, which many points can compute together.
+struct Doubled {
+  Reduced e, f, g, h;
+};
+
+Doubled Double(const Projective& p) {
+  const Reduced xx = Square(p.x), yy = Square(p.y), zz = Square(p.z);
+  return {(p.x + p.x) * p.y, Carry(yy - xx), Carry(yy + xx), Carry(zz + zz + xx - yy)};
+}
+
+// `inverse` is that of e·f·g·h, or zero for the identity, whose e is zero.
+void Encode(const Doubled& d, const Reduced& inverse, std::span<Point> points) {
+  const Reduced i = Constant(kSqrtMinusOne), eg = d.e * d.g;
+  const Reduced z_inverse = eg * inverse, t_inverse = d.f * d.h * inverse;
+  const Mask rotate = IsNegative(eg * z_inverse);
+  const Reduced e = Select(rotate, d.e, d.g), h = Select(rotate, d.h, d.f * i);
+  const Field<2> rotated_g = Select(rotate, d.g, -d.e);
+  const Field<3> g = Select(IsNegative(h * e * z_inverse), rotated_g, -rotated_g);
+  const Reduced root = Select(rotate, Constant(kInverseSqrtAMinusD), i);
+  Write((h - g) * (root * t_inverse * g), points);
+}
+
+constexpr size_t kGroups = 16;  // So many vectors share an inversion.
+
+// Zero stays zero.
+void InvertEach(std::span<Reduced> values) {
+  Reduced product_before[kGroups], product = One();
+  for (size_t g = 0; g < values.size(); ++g) {
+    product_before[g] = product;
+    product = product * Select(IsZero(values[g]), values[g], One());
+  }
+  Reduced inverse = Invert(product);
+  for (size_t g = values.size(); g-- > 0;) {
+    const Mask is_zero = IsZero(values[g]);
+    const Reduced value = Select(is_zero, values[g], One());
+    values[g] = Select(is_zero, inverse * product_before[g], Reduced{});
+    inverse = inverse * value;
   }
 }
+
+// Multiplies points in batches, and encodes the products as doubles.
+class Multiplier {
+ public:
+  Multiplier(Scalars scalars, std::span<Point> products) : scalars_(scalars), products_(products) {}
+
+  // Takes the points for the next kWordLanes products. After the last, all are written.
+  void Push(const Projective& points) {
+    points_[groups_++] = points;
+    if (groups_ == kGroups || first_ + groups_ * kWordLanes >= products_.size()) Flush();
+  }
+
+ private:
+  void Flush() {
+    Reduced inverses[kGroups];
+    Doubled doubles[kGroups];
+    for (size_t g = 0; g < groups_; ++g) inverses[g] = Carry(points_[g].z - points_[g].y);
+    InvertEach({inverses, groups_});
+    for (size_t g = 0; g < groups_; ++g) {
+      const Projective& p = points_[g];
+      const Reduced u = (p.z + p.y) * inverses[g];
+      const Doubled& d = doubles[g] =
+          Double(MultiplyByHalf(scalars_, first_ + g * kWordLanes, p, u));
+      inverses[g] = d.e * d.f * d.g * d.h;
+    }
+    InvertEach({inverses, groups_});
+    for (size_t g = 0; g < groups_; ++g, first_ += kWordLanes) {
+      Encode(doubles[g], inverses[g], products_.subspan(first_));
+    }
+    groups_ = 0;
+  }
+
+  Scalars scalars_;
+  std::span<Point> products_;
+  size_t first_ = 0, groups_ = 0;  // Where the waiting points belong, and how many vectors wait.
+  Projective points_[kGroups];
+};
 
 // MAP, of the 32 bytes at `offset`.
 Extended Map(std::span<const ristretto255::Uniform> uniform, size_t offset) {
@@ -271,13 +322,7 @@ Extended Map(std::span<const ristretto255::Uniform> uniform, size_t offset) {
   const Reduced w0 = (s + s) * v, w1 = n * Constant(kSqrtADMinusOne), ss = Square(s);
   const Field<3> w2 = One() - ss;
   const Field<2> w3 = One() + ss;
-  return {w0 * w3, w2 * w1, w1 * w3, w0 * w2};
-}
-
-Extended Sum(const Extended& p, const Extended& q) {
-  Extended sum;
-  Extend(Add(p, ToAddend(q)), true, sum);
-  return sum;
+  return {{w0 * w3, w2 * w1, w1 * w3}, w0 * w2};
 }
 
 // The element derivation of §4.3.4.
@@ -296,10 +341,11 @@ bool AreElements(std::span<const ristretto255::Point> points) {
 }
 
 bool MultiplyEach(ristretto255::Scalars scalars, std::span<ristretto255::Point> points) {
+  Multiplier multiplier(scalars, points);
   Extended p;
   for (size_t first = 0; first < points.size(); first += kWordLanes) {
     if (!Decode(points.subspan(first), p)) return false;
-    Encode(Multiply(scalars, first, p), points.subspan(first));
+    multiplier.Push(p);
   }
   return true;
 }
@@ -314,8 +360,9 @@ void MapEach(std::span<const ristretto255::Uniform> uniform,
 void MapAndMultiplyEach(ristretto255::Scalars scalars,
                         std::span<const ristretto255::Uniform> uniform,
                         std::span<ristretto255::Point> products) {
+  Multiplier multiplier(scalars, products);
   for (size_t first = 0; first < products.size(); first += kWordLanes) {
-    Encode(Multiply(scalars, first, Derive(uniform.subspan(first))), products.subspan(first));
+    multiplier.Push(Derive(uniform.subspan(first)));
   }
 }
 
@@ -325,7 +372,7 @@ bool SubtractMappedEach(std::span<const ristretto255::Uniform> uniform,
   for (size_t first = 0; first < points.size(); first += kWordLanes) {
     if (!Decode(points.subspan(first), p)) return false;
     const Extended q = Derive(uniform.subspan(first));
-    Encode(Sum(p, {Carry(-q.x), q.y, q.z, Carry(-q.t)}), points.subspan(first));
+    Encode(Sum(p, {{Carry(-q.x), q.y, q.z}, Carry(-q.t)}), points.subspan(first));
   }
   return true;
 }
@@ -333,10 +380,11 @@ bool SubtractMappedEach(std::span<const ristretto255::Uniform> uniform,
 bool AddMappedAndMultiplyEach(ristretto255::Scalars scalars,
                               std::span<const ristretto255::Uniform> uniform,
                               std::span<ristretto255::Point> points) {
+  Multiplier multiplier(scalars, points);
   Extended p;
   for (size_t first = 0; first < points.size(); first += kWordLanes) {
     if (!Decode(points.subspan(first), p)) return false;
-    Encode(Multiply(scalars, first, Sum(p, Derive(uniform.subspan(first)))), points.subspan(first));
+    multiplier.Push(Sum(p, Derive(uniform.subspan(first))));
   }
   return true;
 }

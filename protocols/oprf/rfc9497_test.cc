@@ -209,8 +209,10 @@ TEST(Ristretto255, BatchesEqualLibsodiumOnEdgeAndRandomValues) {
   crypto_core_ristretto255_scalar_negate(last.data(), Scalar{1}.data());
   eights.fill(0x88);
   eights.back() = 8;
-  std::vector<Scalar> scalars = {{1}, {8}, {9}, {16}, last, eights};
-  std::vector<Uniform> uniform(27);
+  std::vector<Scalar> scalars = {{1}, {2}, {8}, {9}, {16}, last, eights};
+  // The kernels multiply by half of a scalar, and this one's half is the last.
+  crypto_core_ristretto255_scalar_add(scalars.emplace_back().data(), last.data(), last.data());
+  std::vector<Uniform> uniform(131);  // More than share an inversion.
   while (scalars.size() < uniform.size()) scalars.push_back(ristretto255::RandomScalar());
   for (Uniform& bytes : uniform) {
     for (uint8_t& byte : bytes) byte = static_cast<uint8_t>(random.Between(0, 255));
@@ -253,9 +255,38 @@ TEST(Ristretto255, BatchesWithMappedPointsEqualLibsodium) {
     batch = points;
     ristretto255::AddMappedAndMultiplyEach(scalar, uniform, batch);
     EXPECT_EQ(batch, multiples);
-    batch[5] = ristretto255::Subtract({}, ristretto255::HashToPoint(points[5]));
-    EXPECT_ERROR(ristretto255::AddMappedAndMultiplyEach(scalar, uniform, batch), ProtocolError,
-                 "bad point");
+  });
+}
+
+// A sum that is the identity can be any of four points of the curve.
+TEST(Ristretto255, BatchesRefuseASumThatIsTheIdentity) {
+  std::vector<Point> points(24);
+  std::vector<Uniform> uniform(points.size());
+  ristretto255::RandomPoints(points);
+  std::ranges::transform(points, uniform.begin(), ristretto255::HashToUniform);
+  test::OnEveryCodePath([&] {
+    for (size_t i = 0; i < points.size(); ++i) {
+      std::vector<Point> batch = points;
+      batch[i] = ristretto255::Subtract({}, ristretto255::HashToPoint(points[i]));
+      EXPECT_ERROR(ristretto255::AddMappedAndMultiplyEach({2}, uniform, batch), ProtocolError,
+                   "bad point");
+    }
+  });
+}
+
+TEST(Ristretto255, AnIdentityInABatchLeavesTheOtherProductsRight) {
+  const Scalar scalar = ristretto255::RandomScalar();
+  std::vector<Uniform> uniform(19);
+  std::vector<Point> expected(uniform.size());
+  for (size_t i = 0; i < uniform.size(); ++i) {
+    if (i % 5 == 0) continue;  // Zeros map to the identity.
+    uniform[i] = ristretto255::HashToUniform(AsBytes(i));
+    expected[i] = ristretto255::Multiply(scalar, ristretto255::HashToPoint(AsBytes(i)));
+  }
+  test::OnEveryCodePath([&] {
+    std::vector<Point> products(uniform.size());
+    ristretto255::MapAndMultiplyEach({&scalar, 1}, uniform, products);
+    EXPECT_EQ(products, expected);
   });
 }
 
