@@ -5,9 +5,8 @@
 #include <mutex>
 
 #include "core/error.h"
-#include "core/secret.h"
+#include "group/p256_batch.h"
 #include "group/p256_hash.h"
-#include "group/p256_library.h"
 
 namespace upsi {
 namespace {
@@ -65,28 +64,31 @@ class P256 final : public DhCurve {
         library_(library) {}
 
   void HashAndPower(ByteView exponent, ByteView message, std::span<uint8_t> power) const override {
-    Multiply(exponent, p256::HashToCurve(message, "upsi-dh-P256_XMD:SHA-256_SSWU_RO_"), power);
+    p256::MultiplyEach(library_, exponent, p256::HashEachToCurve({&message, 1}, kDomain), power);
   }
 
-  void Check(ByteView element) const override { Decode(element); }
+  void Check(ByteView element) const override { CheckEach(element); }
 
   void Power(ByteView exponent, std::span<uint8_t> element) const override {
-    Multiply(exponent, Decode(element), element);
+    PowerEach(exponent, element);
+  }
+
+  void HashAndPowerEach(ByteView exponents, std::span<const Block> items,
+                        std::span<uint8_t> powers) const override {
+    std::vector<ByteView> messages;
+    messages.reserve(items.size());
+    for (const Block& item : items) messages.push_back(AsBytes(item));
+    p256::MultiplyEach(library_, exponents, p256::HashEachToCurve(messages, kDomain), powers);
+  }
+
+  void CheckEach(ByteView elements) const override { p256::DecodeEach(elements); }
+
+  void PowerEach(ByteView exponents, std::span<uint8_t> elements) const override {
+    p256::MultiplyEach(library_, exponents, p256::DecodeEach(elements), elements);
   }
 
  private:
-  static p256::Affine Decode(ByteView element) {
-    p256::Point point;
-    std::ranges::copy(element.first<sizeof(point)>(), point.begin());
-    return p256::Decode(point);
-  }
-
-  void Multiply(ByteView exponent, const p256::Affine& point, std::span<uint8_t> product) const {
-    const Secret<Uint256> scalar(Uint256::FromBigEndian(exponent.first<32>()));
-    p256::Point encoded;
-    library_.Multiply({&*scalar, 1}, {&point, 1}, {&encoded, 1});
-    std::ranges::copy(encoded, product.begin());
-  }
+  static constexpr std::string_view kDomain = "upsi-dh-P256_XMD:SHA-256_SSWU_RO_";
 
   const p256::Library& library_;
 };
@@ -103,6 +105,27 @@ bool DhGroup::IsExponent(ByteView exponent) const {
   const Bignum value = FromBigEndian(exponent);
   return exponent.size() == exponent_bytes() && !BN_is_zero(value.get()) &&
          BN_cmp(value.get(), exponent_bound_.get()) < 0;
+}
+
+void DhGroup::HashAndPowerEach(ByteView exponents, std::span<const Block> items,
+                               std::span<uint8_t> powers) const {
+  for (size_t i = 0; i < items.size(); ++i) {
+    HashAndPower(exponents.subspan(i * exponent_bytes() % exponents.size(), exponent_bytes()),
+                 AsBytes(items[i]), powers.subspan(i * element_bytes_, element_bytes_));
+  }
+}
+
+void DhGroup::CheckEach(ByteView elements) const {
+  for (size_t at = 0; at < elements.size(); at += element_bytes_) {
+    Check(elements.subspan(at, element_bytes_));
+  }
+}
+
+void DhGroup::PowerEach(ByteView exponents, std::span<uint8_t> elements) const {
+  for (size_t i = 0; i < elements.size() / element_bytes_; ++i) {
+    Power(exponents.subspan(i * exponent_bytes() % exponents.size(), exponent_bytes()),
+          elements.subspan(i * element_bytes_, element_bytes_));
+  }
 }
 
 Bytes DhCurve::Inverse(ByteView exponent) const {

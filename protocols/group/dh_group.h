@@ -31,6 +31,13 @@ class DhGroup {
   // element^exponent, in place. Throws as Check does.
   virtual void Power(ByteView exponent, std::span<uint8_t> element) const = 0;
 
+  // The same three for many elements, which lie end to end. So do the exponents: one for each
+  // element, or one for all. By default they take one element at a time.
+  virtual void HashAndPowerEach(ByteView exponents, std::span<const Block> items,
+                                std::span<uint8_t> powers) const;
+  virtual void CheckEach(ByteView elements) const;
+  virtual void PowerEach(ByteView exponents, std::span<uint8_t> elements) const;
+
  protected:
   // The exponents run from 1 to `exponent_bound` less one.
   DhGroup(size_t element_bytes, Bignum exponent_bound)

@@ -6,7 +6,7 @@
 
 #include "group/dh_group.h"
 #include "group/expand_message.h"
-#include "group/p256.h"
+#include "group/p256_library.h"
 #include "group/schnorr_group.h"
 #include "testing/support.h"
 
@@ -115,6 +115,33 @@ TEST(DhGroup, PowersCommuteAndDiffer) {
       seen.insert({by_a, by_b, Power(*group, b, by_a)});
     }
     EXPECT_EQ(seen.size(), 3 * 16);
+  }
+}
+
+TEST(DhGroup, BatchesEqualOpenSslsSinglePowers) {
+  const std::vector<Block> items = test::Random(1).Blocks(9);
+  for (const auto& pair : {std::pair(&P256Group(p256::Vectors()), &P256Group()),
+                           std::pair(&K283Group(), &K283Group())}) {
+    const DhGroup &group = *pair.first, &reference = *pair.second;
+    const Bytes key = group.RandomExponent();
+    Bytes blinds, blinded, raised, element(group.element_bytes());
+    for (const Block& item : items) {
+      const Bytes blind = group.RandomExponent();
+      reference.HashAndPower(blind, AsBytes(item), element);
+      std::ranges::copy(blind, std::back_inserter(blinds));
+      std::ranges::copy(element, std::back_inserter(blinded));
+      std::ranges::copy(Power(reference, key, element), std::back_inserter(raised));
+    }
+    test::OnEveryCodePath([&] {
+      Bytes elements(blinded.size());
+      group.HashAndPowerEach(blinds, items, elements);
+      EXPECT_EQ(elements, blinded);
+      group.PowerEach(key, elements);
+      EXPECT_EQ(elements, raised);
+      group.CheckEach(elements);
+      elements[elements.size() - element.size()] = 0xff;
+      EXPECT_ERROR(group.CheckEach(elements), ProtocolError, "not on the curve");
+    });
   }
 }
 

@@ -71,6 +71,23 @@ TEST(HashToP256, GivesEveryVectorOfTheRfc) {
   }
 }
 
+TEST(HashToP256, BatchesGiveTheSamePoints) {
+  const std::string domain = "QUUX-V01-CS02-with-P256_XMD:SHA-256_SSWU_RO_";
+  const Bytes text(131, 'a');
+  std::vector<ByteView> messages;
+  std::vector<p256::Affine> expected;
+  expected.reserve(text.size());
+  for (size_t size = 0; size < text.size(); ++size) {
+    expected.push_back(p256::HashToCurve(messages.emplace_back(text.data(), size), domain));
+  }
+  test::OnEveryCodePath([&] {
+    const std::vector<p256::Affine> points = p256::HashEachToCurve(messages, domain);
+    EXPECT_EQ(Coordinate(points.at(0).x),
+              "0x2c15230b26dbc6fc9a37051158c95b79656e17a1a920b11394ca91c44247d3e4");
+    EXPECT_EQ(ToHex(AsBytes(points)), ToHex(AsBytes(expected)));
+  });
+}
+
 TEST(HashToP256, LandsOnTheCurve) {
   for (uint64_t message = 0; message < 200; ++message) {
     const p256::Affine point = p256::HashToCurve(AsBytes(message), "a test");

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "core/bytes.h"
-#include "core/error.h"
 #include "core/random.h"
+#include "group/p256_batch.h"
 
 namespace upsi::p256 {
 namespace {
@@ -36,22 +36,7 @@ Point EncodePlain(const Uint256& x, const Uint256& y) {
 }
 
 // OpenSSL's own square root is generic, and takes more than twice as long.
-Affine Decode(const Point& point) {
-  constexpr Uint256 kRoot = {
-      {0, 0x40000000, 0x4000000000000000, 0x3fffffffc0000000}};  // (p + 1) / 4
-  const Uint256 plain_x = Uint256::FromBigEndian(std::span(point).last<32>());
-  const Uint256 x = Field::ToMontgomery(plain_x);
-  const Uint256 cube = Field::Multiply(Field::Multiply(x, x), x);
-  const Uint256 square =
-      Field::Add(Field::Subtract(cube, Field::Add(Field::Add(x, x), x)), Field::ToMontgomery(kB));
-  const Uint256 y = Field::Power(square, kRoot);
-  if ((point[0] != 2 && point[0] != 3) || !Field::IsReduced(plain_x) ||
-      Field::Multiply(y, y) != square) {
-    throw ProtocolError("bad point from the peer: not on the curve P-256");
-  }
-  const uint64_t other_root = Field::FromMontgomery(y).Bits(0, 1) ^ (point[0] & 1U);
-  return {x, Select(other_root, y, Field::Subtract({}, y))};
-}
+Affine Decode(const Point& point) { return DecodeEach(point).front(); }
 
 Curve::Curve()
     : group_(Group()),

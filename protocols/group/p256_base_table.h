@@ -26,8 +26,8 @@ class BaseTable {
   // NOT constant-time: it indexes memory by the scalars.
   void Multiply(std::span<const Uint256> scalars, std::span<Point> products) const;
 
-  // The same, with no branch and no address that depends on a scalar. It reads the whole table for
-  // each scalar, so the window should be narrow.
+  // The same, with no branch and no address that depends on a scalar. It reads half of the table
+  // for each scalar, so the window should be narrow.
   void MultiplyInConstantTime(std::span<const Uint256> scalars, std::span<Point> products) const;
 
  private:
@@ -49,10 +49,11 @@ struct TableView {
 
 namespace upsi {
 
-// Two summands always differ in x: they are a·G and b·G with 0 < a < b and a + b below the order.
+// Two summands always differ in x: they are ±a·G and ±b·G with 0 < a < b and a + b below the order.
 UPSI_DECLARE_KERNELS(void SumTableEntries(const p256::TableView& table,
                                           std::span<const Uint256> scalars,
                                           std::span<p256::Point> products);)
+// Its digits are signed, so the windows must reach above the top bit of a scalar, or to bit 255.
 UPSI_DECLARE_KERNELS(void SumTableEntriesInConstantTime(const p256::TableView& table,
                                                         std::span<const Uint256> scalars,
                                                         std::span<p256::Point> products);)

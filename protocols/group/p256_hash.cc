@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "group/expand_message.h"
+#include "group/p256_batch.h"
 
 namespace upsi::p256 {
 namespace {
@@ -18,23 +19,12 @@ Uint256 Negate(const Uint256& a) { return Field::Subtract({}, a); }
 uint64_t IsZero(const Uint256& a) { return static_cast<uint64_t>(a.IsZero()); }
 uint64_t Sign(const Uint256& a) { return Field::FromMontgomery(a).Bits(0, 1); }
 
-// a^((p − 3) / 4). From the top, that exponent is 32 ones, 31 zeros, a one, 96 zeros and 94 ones.
-Uint256 QuarterPower(const Uint256& a) {
-  const auto append = [](Uint256 power, size_t bits, const Uint256& tail) {
-    for (size_t i = 0; i < bits; ++i) power = Square(power);
-    return Times(power, tail);
-  };
-  const Uint256 ones2 = append(a, 1, a);
-  const Uint256 ones3 = append(ones2, 1, a);
-  const Uint256 ones6 = append(ones3, 3, ones3);
-  const Uint256 ones15 = append(append(ones6, 6, ones6), 3, ones3);
-  const Uint256 ones30 = append(ones15, 15, ones15);
-  const Uint256 ones32 = append(ones30, 2, ones2);
-  const Uint256 head = append(append(ones32, 32, a), 96 + 32, ones32);
-  return append(append(head, 32, ones32), 30, ones30);
+Uint256 QuarterPower(Uint256 a) {
+  QuarterPowers({&a, 1});
+  return a;
 }
 
-// a^(p − 2).
+// a^(p − 2), by a shorter chain than that of Field::InvertAll.
 Uint256 Invert(const Uint256& a) { return Times(Square(Square(QuarterPower(a))), a); }
 
 Uint256 ToField(std::span<const uint8_t, kUniformBytes> bytes) {
@@ -52,51 +42,105 @@ struct Mapped {
   Uint256 y;
 };
 
-// The simplified SWU map (§6.6.2), with the one exponentiation of Appendix F.2.
-Mapped MapToCurve(const Uint256& u) {
-  static const Uint256 kA = Negate(Field::ToMontgomery({{3}}));
-  static const Uint256 kCurveB = Field::ToMontgomery(kB);
-  static const Uint256 kZ = Negate(Field::ToMontgomery({{10}}));
-  static const Uint256 kRootOfMinusZ = Times(QuarterPower(Negate(kZ)), Negate(kZ));
+// The simplified SWU map (§6.6.2) as in Appendix F.2, in two steps: before its one exponentiation,
+// and after it.
+class Mapping {
+ public:
+  explicit Mapping(const Uint256& u) : u_(u) {
+    static const Uint256 kA = Negate(Field::ToMontgomery({{3}}));
+    static const Uint256 kCurveB = Field::ToMontgomery(kB);
+    static const Uint256 kZ = Negate(Field::ToMontgomery({{10}}));
+    zu2_ = Times(kZ, Square(u));
+    const Uint256 t = Field::Add(Square(zu2_), zu2_);
+    n_ = Times(kCurveB, Field::Add(t, Field::One()));
+    d_ = Times(kA, Select(IsZero(t), Negate(t), kZ));
+    const Uint256 d2 = Square(d_);
+    d3_ = Times(d2, d_);
+    g_ = Field::Add(Times(Field::Add(Square(n_), Times(kA, d2)), n_), Times(kCurveB, d3_));
+    gd3_ = Times(g_, d3_);
+  }
 
+  Uint256 Base() const { return Times(Square(d3_), gd3_); }
+
+  Mapped Finish(const Uint256& quarter_power_of_base) const {
+    static const Uint256 kMinusZ = Field::ToMontgomery({{10}});
+    static const Uint256 kRootOfMinusZ = Times(QuarterPower(kMinusZ), kMinusZ);
+    // A root of g / d³ or else of its negative, which gives y for the second candidate, Z·u²·n / d.
+    const Uint256 root = Times(quarter_power_of_base, gd3_);
+    const uint64_t is_square = IsZero(Field::Subtract(Times(Square(root), d3_), g_));
+    const Uint256 y = Select(is_square, Times(Times(zu2_, u_), Times(root, kRootOfMinusZ)), root);
+    return {Select(is_square, Times(zu2_, n_), n_), d_, Select(Sign(u_) ^ Sign(y), y, Negate(y))};
+  }
+
+ private:
+  Uint256 u_, zu2_;
   // The first candidate for x is n / d, where x³ + Ax + B is g / d³.
-  const Uint256 zu2 = Times(kZ, Square(u));
-  const Uint256 t = Field::Add(Square(zu2), zu2);
-  const Uint256 n = Times(kCurveB, Field::Add(t, Field::One()));
-  const Uint256 d = Times(kA, Select(IsZero(t), Negate(t), kZ));
-  const Uint256 d2 = Square(d);
-  const Uint256 d3 = Times(d2, d);
-  const Uint256 g = Field::Add(Times(Field::Add(Square(n), Times(kA, d2)), n), Times(kCurveB, d3));
+  Uint256 n_, d_, d3_, g_, gd3_;
+};
 
-  // A root of g / d³ or else of its negative, which gives y for the second candidate, Z·u²·n / d.
-  const Uint256 gd3 = Times(g, d3);
-  const Uint256 root = Times(QuarterPower(Times(Square(d3), gd3)), gd3);
-  const uint64_t is_square = IsZero(Field::Subtract(Times(Square(root), d3), g));
-  const Uint256 y = Select(is_square, Times(Times(zu2, u), Times(root, kRootOfMinusZ)), root);
-  return {Select(is_square, Times(zu2, n), n), d, Select(Sign(u) ^ Sign(y), y, Negate(y))};
-}
+// The sum of two points by the chord rule, before its one inversion and after it. The two must
+// differ in x, as they do for all but one message in 2^254.
+class Chord {
+ public:
+  Chord(const Mapped& p, const Mapped& q)
+      : d_(Times(p.denominator, q.denominator)),
+        px_(Times(p.numerator, q.denominator)),
+        qx_(Times(q.numerator, p.denominator)),
+        py_(p.y),
+        qy_(q.y) {}
 
-// By the chord rule, with one inversion. It needs the two to differ in x, as they do for all but
-// one message in 2^254.
-Affine Sum(const Mapped& p, const Mapped& q) {
-  const Uint256 d = Times(p.denominator, q.denominator);
-  const Uint256 px = Times(p.numerator, q.denominator);  // Both over d.
-  const Uint256 qx = Times(q.numerator, p.denominator);
-  const Uint256 run = Field::Subtract(qx, px);
-  const Uint256 inverse = Invert(Times(run, d));
-  const Uint256 over_d = Times(inverse, run);
-  const Uint256 slope = Times(Times(Field::Subtract(q.y, p.y), Square(d)), inverse);
-  const Uint256 x = Field::Subtract(Square(slope), Times(Field::Add(px, qx), over_d));
-  return {x, Field::Subtract(Times(slope, Field::Subtract(Times(px, over_d), x)), p.y)};
+  Uint256 Divisor() const { return Times(Field::Subtract(qx_, px_), d_); }
+
+  Affine Finish(const Uint256& inverse_of_divisor) const {
+    const Uint256 over_d = Times(inverse_of_divisor, Field::Subtract(qx_, px_));
+    const Uint256 slope = Times(Times(Field::Subtract(qy_, py_), Square(d_)), inverse_of_divisor);
+    const Uint256 x = Field::Subtract(Square(slope), Times(Field::Add(px_, qx_), over_d));
+    return {x, Field::Subtract(Times(slope, Field::Subtract(Times(px_, over_d), x)), py_)};
+  }
+
+ private:
+  Uint256 d_, px_, qx_, py_, qy_;  // Both x are over d.
+};
+
+void HashBatch(std::span<const ByteView> messages, std::string_view domain,
+               std::span<Affine> points) {
+  std::vector<Mapping> mappings;
+  std::vector<Uint256> powers;
+  for (const ByteView message : messages) {
+    std::array<std::array<uint8_t, kUniformBytes>, 2> uniform;
+    ExpandMessage(message, domain, AsBytes(uniform));
+    for (const auto& bytes : uniform)
+      powers.push_back(mappings.emplace_back(ToField(bytes)).Base());
+  }
+  QuarterPowers(powers);
+  std::vector<Chord> chords;
+  std::vector<Uint256> inverses;
+  for (size_t i = 0; i < mappings.size(); i += 2) {
+    chords.emplace_back(mappings[i].Finish(powers[i]), mappings[i + 1].Finish(powers[i + 1]));
+    inverses.push_back(chords.back().Divisor());
+  }
+  if (inverses.size() == 1) {
+    inverses[0] = Invert(inverses[0]);
+  } else {
+    Field::InvertAll(inverses);
+  }
+  for (size_t i = 0; i < chords.size(); ++i) points[i] = chords[i].Finish(inverses[i]);
 }
 
 }  // namespace
 
 Affine HashToCurve(ByteView message, std::string_view domain) {
-  std::array<uint8_t, 2 * kUniformBytes> uniform;
-  ExpandMessage(message, domain, uniform);
-  return Sum(MapToCurve(ToField(std::span(uniform).first<kUniformBytes>())),
-             MapToCurve(ToField(std::span(uniform).last<kUniformBytes>())));
+  return HashEachToCurve({&message, 1}, domain).front();
+}
+
+std::vector<Affine> HashEachToCurve(std::span<const ByteView> messages, std::string_view domain) {
+  constexpr size_t kBatch = 128;  // They share an inversion.
+  std::vector<Affine> points(messages.size());
+  for (size_t first = 0; first < points.size(); first += kBatch) {
+    const size_t count = std::min(kBatch, points.size() - first);
+    HashBatch(messages.subspan(first, count), domain, std::span(points).subspan(first, count));
+  }
+  return points;
 }
 
 }  // namespace upsi::p256

@@ -32,17 +32,12 @@ class OpenSslLibrary : public Library {
   }
 };
 
-// With fewer than four lanes, the kernels are not known to beat OpenSSL's assembly.
-bool HasFourLanes() {
-  return ActiveCodePath() != CodePath::kPortable && ActiveCodePath() != CodePath::kNeon;
-}
-
 class VectorLibrary final : public OpenSslLibrary {
  public:
   void MultiplyBase(std::span<const Uint256> scalars, std::span<Point> products) const override {
     // A batch takes one inversion for each window, which a small batch does not repay.
     constexpr size_t kFewestScalars = 128, kWindowBits = 6;
-    if (!HasFourLanes() || scalars.size() < kFewestScalars) {
+    if (!KernelsAreFaster(scalars.size()) || scalars.size() < kFewestScalars) {
       return OpenSslLibrary::MultiplyBase(scalars, products);
     }
     static const BaseTable table(kWindowBits, /*threads=*/1);
@@ -51,7 +46,7 @@ class VectorLibrary final : public OpenSslLibrary {
 
   void Multiply(std::span<const Uint256> scalars, std::span<const Affine> points,
                 std::span<Point> products) const override {
-    if (!HasFourLanes() || scalars.size() < 4) {
+    if (!KernelsAreFaster(scalars.size())) {
       return OpenSslLibrary::Multiply(scalars, points, products);
     }
     UPSI_KERNEL(MultiplyOnP256)(scalars, points, products);
@@ -59,6 +54,12 @@ class VectorLibrary final : public OpenSslLibrary {
 };
 
 }  // namespace
+
+// With fewer than four lanes, the kernels are not known to beat OpenSSL's assembly.
+bool KernelsAreFaster(size_t count) {
+  return count >= 4 && ActiveCodePath() != CodePath::kPortable &&
+         ActiveCodePath() != CodePath::kNeon;
+}
 
 const Library& Vectors() {
   static const VectorLibrary kLibrary;

@@ -38,6 +38,9 @@ const Library& OpenSsl();
 // The same, but for whole batches on x86's vectors, where our own kernels are the faster.
 const Library& Vectors();
 
+// Whether our kernels beat scalar code on the active code path, for a batch of that size.
+bool KernelsAreFaster(size_t count);
+
 // Null in a build without that library. They are defined in backends/.
 const Library* MiraclCore();
 const Library* MiraclClassic();

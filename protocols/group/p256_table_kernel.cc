@@ -1,38 +1,27 @@
 // The sums of group/p256_base_table.h, one in each lane. With kConstantTime, no branch and no
 // address depends on a scalar.
 
-#include <sodium.h>
-
-#include <vector>
-
 #include "group/field_p256_wide.h"
 #include "group/p256_base_table.h"
-#include "group/select.h"
 
 UPSI_KERNEL_BEGIN
 namespace {
 
 using field256::Loose, field256::Tight;
+using field256::Plus, field256::Squared, field256::Times;
 using p256::Affine;
-using HalfWords [[gnu::vector_size(sizeof(Words))]] = uint32_t;
 
-// The entries that one window of each scalar picks. An entry for the digit zero is the identity,
-// whatever it holds.
-struct Entries {
-  const Uint256* x[kWordLanes];
-  const Uint256* y[kWordLanes];
+// Where `is_identity` is set, the coordinates mean nothing.
+struct Points {
+  Tight x, y;
   Mask is_identity;
 };
 
-// In constant time, `Entries` points to these copies and not into the table.
-using Copies = std::array<Affine, kWordLanes>;
-
-// Aligned in so many words, as a vector of them is made by code that knows no wide registers.
-struct alignas(64) Sums {
-  Tight x, y;
-  Mask is_identity;
-  Entries addend;
+struct alignas(64) Group {
+  Points sum, addend;
   Tight runs_before;  // The product of the runs of all groups before this one.
+  Words scalar[4];
+  Mask is_negated;
 };
 
 UPSI_INLINE bool Any(Mask mask) {
@@ -41,29 +30,80 @@ UPSI_INLINE bool Any(Mask mask) {
   return any != 0;
 }
 
-// It starts to fetch them too. The lanes beyond the end repeat the last scalar.
+// The lanes beyond the end repeat the last scalar. In constant time, a scalar of 256 bits is
+// replaced by its negative, so that the top window needs no carry.
 template <bool kConstantTime>
-UPSI_INLINE void Pick(const p256::TableView& table, size_t window, std::span<const Uint256> scalars,
-                      Entries& entries, Copies& copies) {
-  const auto row =
-      table.entries.subspan(window << table.window_bits, size_t{1} << table.window_bits);
-  UPSI_UNROLL for (size_t lane = 0; lane < kWordLanes; ++lane) {
+void SetScalars(std::span<const Uint256> scalars, Group& group) {
+  for (size_t lane = 0; lane < kWordLanes; ++lane) {
     const Uint256& scalar = scalars[std::min(lane, scalars.size() - 1)];
-    const uint64_t digit = scalar.Bits(window * table.window_bits, table.window_bits);
-    if (kConstantTime) copies[lane] = SelectFrom<Affine, HalfWords>(row, digit);
-    const Affine& entry = kConstantTime ? copies[lane] : row[digit];
-    if (!kConstantTime) __builtin_prefetch(&entry);
-    entries.x[lane] = &entry.x;
-    entries.y[lane] = &entry.y;
-    entries.is_identity[lane] = -static_cast<uint64_t>(digit == 0);
+    const uint64_t negate = kConstantTime ? scalar.Bits(255, 1) : 0;
+    const Uint256 k =
+        kConstantTime ? Select(negate, scalar, p256::Scalars::Subtract({}, scalar)) : scalar;
+    for (size_t i = 0; i < 4; ++i) group.scalar[i][lane] = k.limb[i];
+    group.is_negated[lane] = -negate;
   }
+}
+
+// As Uint256::Bits.
+UPSI_INLINE Words Bits(const Words (&scalar)[4], size_t first, size_t count) {
+  const size_t i = first / 64, shift = first % 64;
+  Words bits = scalar[i] >> shift;
+  if (shift + count > 64 && i < 3) bits |= scalar[i + 1] << (64 - shift);
+  return bits & ((uint64_t{1} << count) - 1);
+}
+
+UPSI_INLINE const Affine* Row(const p256::TableView& table, size_t window) {
+  return &table.entries[window << table.window_bits];
+}
+
+UPSI_INLINE void Prefetch(const p256::TableView& table, size_t window, const Group& group) {
+  const Words digit = Bits(group.scalar, window * table.window_bits, table.window_bits);
+  UPSI_UNROLL for (size_t lane = 0; lane < kWordLanes; ++lane) {
+    __builtin_prefetch(Row(table, window) + digit[lane]);
+  }
+}
+
+// The entries that one window of each scalar picks.
+void Index(const p256::TableView& table, size_t window, const Group& group, Points& picked) {
+  const Words digit = Bits(group.scalar, window * table.window_bits, table.window_bits);
+  const Uint256 *x[kWordLanes], *y[kWordLanes];
+  UPSI_UNROLL for (size_t lane = 0; lane < kWordLanes; ++lane) {
+    x[lane] = &Row(table, window)[digit[lane]].x;
+    y[lane] = &Row(table, window)[digit[lane]].y;
+  }
+  picked.x = field256::Gather(x);
+  picked.y = field256::Gather(y);
+  picked.is_identity = Mask(digit == 0);
+}
+
+// The same in constant time. Booth's digits run from −2^(w − 1) to 2^(w − 1), so that only half of
+// a row is read: a window's top bit counts as negative, and once more in the next window.
+void Scan(const p256::TableView& table, size_t window, const Group& group, Points& picked) {
+  const size_t w = table.window_bits, first = window * w;
+  const Words bits = Bits(group.scalar, first, w), top = bits >> (w - 1);
+  const Words digit =
+      bits - (top << w) + (window == 0 ? Words{} : Bits(group.scalar, first - 1, 1));
+  const Mask negative = -top;
+  Words distance = (digit ^ negative) - negative, x[4] = {}, y[4] = {};
+  for (const Affine& entry : std::span(Row(table, window) + 1, size_t{1} << (w - 1))) {
+    distance -= 1;
+    const Mask is_picked = Mask(distance == 0);
+    UPSI_UNROLL for (size_t i = 0; i < 4; ++i) {
+      x[i] |= is_picked & entry.x.limb[i];
+      y[i] |= is_picked & entry.y.limb[i];
+    }
+  }
+  picked.x = field256::FromWords(x);
+  picked.y = field256::FromWords(y);
+  Overwrite(picked.y, negative ^ group.is_negated, Tighten(-picked.y));
+  picked.is_identity = Mask(digit == 0);
 }
 
 // The difference in x, or 1 where there is no chord.
 template <bool kConstantTime>
-UPSI_INLINE Loose Run(const Sums& sums, const Tight& x) {
-  Loose run = x - sums.x;
-  const Mask no_chord = sums.is_identity | sums.addend.is_identity;
+UPSI_INLINE Loose Run(const Group& group) {
+  Loose run = group.addend.x - group.sum.x;
+  const Mask no_chord = group.sum.is_identity | group.addend.is_identity;
   if (kConstantTime || Any(no_chord)) Overwrite(run, no_chord, field256::One());
   return run;
 }
@@ -71,61 +111,59 @@ UPSI_INLINE Loose Run(const Sums& sums, const Tight& x) {
 // Adds the addend by the chord rule. `inverse` is that of all runs up to this one, and becomes that
 // of those before it.
 template <bool kConstantTime>
-UPSI_INLINE void Add(Sums& sums, Tight& inverse) {
-  const Tight x = field256::Gather(sums.addend.x), y = field256::Gather(sums.addend.y);
-  const Tight run_inverse = sums.runs_before * inverse;
-  inverse = Run<kConstantTime>(sums, x) * inverse;
-  const Tight slope = (y - sums.y) * run_inverse;
-  Tight new_x = Tighten(Tighten(Square(slope) - sums.x) - x);
-  Tight new_y = Tighten((x - new_x) * slope - y);
-  if (kConstantTime || Any(sums.is_identity | sums.addend.is_identity)) {
-    Overwrite(new_x, sums.is_identity, x);
-    Overwrite(new_y, sums.is_identity, y);
-    Overwrite(new_x, sums.addend.is_identity, sums.x);
-    Overwrite(new_y, sums.addend.is_identity, sums.y);
-    sums.is_identity &= sums.addend.is_identity;
+UPSI_INLINE void Add(Group& group, Tight& inverse) {
+  Points& p = group.sum;
+  const Points& q = group.addend;
+  const Tight run_inverse = group.runs_before * inverse;
+  inverse = Run<kConstantTime>(group) * inverse;
+  const Tight slope = (q.y - p.y) * run_inverse;
+  Tight x = Evaluate(Squared<>{slope}, Plus{-(p.x + q.x)});
+  Tight y = Evaluate(Times{q.x - x, slope}, Plus{-q.y});
+  if (kConstantTime || Any(p.is_identity | q.is_identity)) {
+    Overwrite(x, p.is_identity, q.x);
+    Overwrite(y, p.is_identity, q.y);
+    Overwrite(x, q.is_identity, p.x);
+    Overwrite(y, q.is_identity, p.y);
+    p.is_identity &= q.is_identity;
   }
-  sums.x = new_x;
-  sums.y = new_y;
+  p.x = x;
+  p.y = y;
 }
 
 template <bool kConstantTime>
 void Sum(const p256::TableView& table, std::span<const Uint256> scalars,
          std::span<p256::Point> products) {
   constexpr size_t kBatch = 1024;  // They share an inversion, and their sums fit the cache.
-  std::vector<Sums> all(DivideRoundingUp(std::min(kBatch, scalars.size()), kWordLanes));
-  std::vector<Copies> copies(all.size());
+  constexpr auto kPick = kConstantTime ? Scan : Index;
+  WipedArray<Group> all(DivideRoundingUp(std::min(kBatch, scalars.size()), kWordLanes));
   for (size_t first = 0; first < scalars.size(); first += kBatch) {
     const auto batch = scalars.subspan(first, std::min(kBatch, scalars.size() - first));
-    const size_t groups = DivideRoundingUp(batch.size(), kWordLanes);
-    for (size_t g = 0; g < groups; ++g)
-      Pick<kConstantTime>(table, 0, batch.subspan(g * kWordLanes), all[g].addend, copies[g]);
-    for (size_t g = 0; g < groups; ++g) {
-      all[g].x = field256::Gather(all[g].addend.x);
-      all[g].y = field256::Gather(all[g].addend.y);
-      all[g].is_identity = all[g].addend.is_identity;
-      Pick<kConstantTime>(table, 1, batch.subspan(g * kWordLanes), all[g].addend, copies[g]);
+    const auto groups = std::span(all).first(DivideRoundingUp(batch.size(), kWordLanes));
+    for (size_t g = 0; g < groups.size(); ++g) {
+      SetScalars<kConstantTime>(batch.subspan(g * kWordLanes), groups[g]);
+      if (!kConstantTime) Prefetch(table, 0, groups[g]);
+    }
+    for (Group& group : groups) {
+      kPick(table, 0, group, group.sum);
+      if (!kConstantTime) Prefetch(table, 1, group);
     }
     for (size_t window = 1; window < table.windows; ++window) {
       Tight runs = field256::One();
-      for (size_t g = 0; g < groups; ++g) {
-        all[g].runs_before = runs;
-        runs = Run<kConstantTime>(all[g], field256::Gather(all[g].addend.x)) * runs;
+      for (Group& group : groups) {
+        kPick(table, window, group, group.addend);
+        group.runs_before = runs;
+        runs = Run<kConstantTime>(group) * runs;
       }
       Tight inverse = Invert(runs);
-      for (size_t g = groups; g-- > 0;) {
-        Add<kConstantTime>(all[g], inverse);
-        if (window + 1 == table.windows) continue;
-        Pick<kConstantTime>(table, window + 1, batch.subspan(g * kWordLanes), all[g].addend,
-                            copies[g]);
+      for (size_t g = groups.size(); g-- > 0;) {
+        Add<kConstantTime>(groups[g], inverse);
+        if (!kConstantTime && window + 1 < table.windows) Prefetch(table, window + 1, groups[g]);
       }
     }
-    for (size_t g = 0; g < groups; ++g)
-      Encode(all[g].x, all[g].y, products.subspan(first + g * kWordLanes));
+    for (size_t g = 0; g < groups.size(); ++g) {
+      Encode(groups[g].sum.x, groups[g].sum.y, products.subspan(first + g * kWordLanes));
+    }
   }
-  if (all.empty()) return;
-  sodium_memzero(all.data(), all.size() * sizeof(Sums));
-  sodium_memzero(copies.data(), copies.size() * sizeof(Copies));
 }
 
 }  // namespace

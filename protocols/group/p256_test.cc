@@ -3,7 +3,7 @@
 #include <openssl/obj_mac.h>
 
 #include "group/p256_base_table.h"
-#include "group/p256_library.h"
+#include "group/p256_batch.h"
 #include "testing/support.h"
 
 namespace upsi::p256 {
@@ -171,21 +171,69 @@ TEST(P256, VectorMultiplesMatchOpenSsl) {
   });
 }
 
-// The small scalars and the powers of two have windows of zeros before and after their digits.
+// The small scalars and the powers of two have windows of zeros before and after their digits. A
+// power of two is also the lowest of Booth's digits, and one less ends in the highest.
 TEST(P256, ConstantTimeTableMatchesOpenSsl) {
   std::vector<Uint256> scalars = Samples<kOrder>();
   for (uint64_t small = 1; small <= 130; ++small) scalars.push_back({{small}});
-  for (size_t bit = 0; bit < 256; bit += 5) {
-    scalars.emplace_back().limb[bit / 64] = uint64_t{1} << bit % 64;
+  for (size_t bit = 5; bit < 256; bit += 5) {
+    Uint256 power;
+    power.limb[bit / 64] = uint64_t{1} << bit % 64;
+    scalars.insert(scalars.end(), {power, Scalars::Subtract(power, {{1}})});
   }
   std::vector<Point> expected(scalars.size());
   OpenSsl().MultiplyBase(scalars, expected);
-  const BaseTable table(6, 1);
+  for (const size_t window : {1, 4, 6}) {
+    const BaseTable table(window, 1);
+    test::OnEveryCodePath([&] {
+      std::vector<Point> products(scalars.size());
+      table.MultiplyInConstantTime(scalars, products);
+      EXPECT_EQ(products, expected) << window;
+    });
+  }
+}
+
+TEST(P256, QuarterPowersMatchOpenSsl) {
+  constexpr Uint256 kExponent = {
+      {~uint64_t{0}, 0x3fffffff, 0x4000000000000000, 0x3fffffffc0000000}};
+  std::vector<Uint256> values = Samples<kPrime>(), expected;
+  values.emplace_back();
+  for (const Uint256& value : values) {
+    const Uint256 plain = Field::FromMontgomery(value);
+    expected.push_back(Field::ToMontgomery(Reference(BN_mod_exp, plain, kExponent, kPrime)));
+  }
   test::OnEveryCodePath([&] {
-    std::vector<Point> products(scalars.size());
-    table.MultiplyInConstantTime(scalars, products);
-    EXPECT_EQ(products, expected);
+    for (const auto raise : {QuarterPowers, UPSI_KERNEL(QuarterPowersOnP256)}) {
+      std::vector<Uint256> powers = values;
+      raise(powers);
+      EXPECT_EQ(powers, expected);
+    }
   });
+}
+
+TEST(P256, DecodesBatchesToOpenSslsPoints) {
+  Curve curve;
+  std::vector<Point> points;
+  std::vector<Affine> expected;
+  for (const Uint256& scalar : Samples<kOrder>()) {
+    points.push_back(curve.MultiplyBase(scalar));
+    expected.push_back(curve.MultiplyBaseToAffine(scalar));
+  }
+  test::OnEveryCodePath([&] {
+    EXPECT_EQ(ToHex(AsBytes(DecodeEach(AsBytes(points)))), ToHex(AsBytes(expected)));
+    EXPECT_TRUE(DecodeEach({}).empty());
+  });
+}
+
+TEST(P256, BatchesRefuseWhatIsNoScalar) {
+  const std::vector<Affine> points(5, Decode({2}));
+  Bytes products(points.size() * sizeof(Point));
+  for (const Uint256& bad : {Uint256{}, kOrder}) {
+    EXPECT_ERROR(MultiplyEach(Vectors(), bad.ToBigEndian(), points, products),
+                 std::invalid_argument, "outside Z_q*");
+  }
+  EXPECT_ERROR(MultiplyEach(Vectors(), Bytes(64, 1), points, products), std::invalid_argument,
+               "one for all");
 }
 
 TEST(P256, TableMatchesOpenSsl) {
@@ -220,6 +268,13 @@ TEST(P256, RefusesWhatIsNoPoint) {
   wrong_form[0] = 4;
   for (const Point& bad : {Point{}, off_curve, unreduced, wrong_form}) {
     EXPECT_ERROR(curve.Multiply({{7}}, bad), ProtocolError, "bad point");
+    test::OnEveryCodePath([&] {
+      for (size_t i = 0; i < 9; ++i) {
+        std::vector<Point> points(9, generator);
+        points[i] = bad;
+        EXPECT_ERROR(DecodeEach(AsBytes(points)), ProtocolError, "bad point");
+      }
+    });
   }
 }
 

@@ -6,7 +6,7 @@
 #include "core/secret.h"
 #include "core/sha256.h"
 #include "group/bignum.h"
-#include "group/dh_group.h"
+#include "group/p256_batch.h"
 #include "group/p256_hash.h"
 #include "group/suite.h"
 
@@ -59,24 +59,14 @@ class P256Suite final : public Suite {
 
   void HashAndMultiplyEach(Scalars scalars, std::span<const ByteView> inputs,
                            std::string_view domain, std::span<uint8_t> products) const override {
-    p256::Curve curve;
-    for (size_t i = 0; i < inputs.size(); ++i) {
-      const Secret scalar(Number(scalars[i % scalars.size()]));
-      std::ranges::copy(curve.Multiply(*scalar, p256::HashToCurve(inputs[i], domain)),
-                        &products[i * kElement]);
-    }
+    p256::MultiplyEach(p256::Vectors(), AsBytes(scalars), p256::HashEachToCurve(inputs, domain),
+                       products);
   }
 
-  void CheckEach(ByteView elements) const override {
-    for (size_t at = 0; at < elements.size(); at += kElement) {
-      P256Group().Check(elements.subspan(at, kElement));
-    }
-  }
+  void CheckEach(ByteView elements) const override { p256::DecodeEach(elements); }
 
   void MultiplyEach(Scalars scalars, std::span<uint8_t> elements) const override {
-    for (size_t i = 0; i < elements.size() / kElement; ++i) {
-      P256Group().Power(scalars[i % scalars.size()], elements.subspan(i * kElement, kElement));
-    }
+    p256::MultiplyEach(p256::Vectors(), AsBytes(scalars), p256::DecodeEach(elements), elements);
   }
 
   Bytes Sum(ByteView elements) const override {

@@ -2,6 +2,10 @@
 // for several values side by side. Only for kernels: see core/simd.h.
 #pragma once
 
+#include <sodium.h>
+
+#include <vector>
+
 #include "core/simd.h"
 
 #if defined(UPSI_PATH_neon)
@@ -26,6 +30,14 @@ UPSI_INLINE Words MultiplyWords(Words a, Words b) {
 }
 
 UPSI_INLINE void KeepInRegister(Words& /*sum*/) {}
+#elif defined(UPSI_PATH_avx512)
+using Words = Register;
+
+UPSI_INLINE Words MultiplyWords(Words a, Words b) {
+  return Words(_mm512_maskz_mul_epu32(0xff, __m512i(a), __m512i(b)));
+}
+
+UPSI_INLINE void KeepInRegister(Words& sum) { asm("" : "+v"(sum)); }
 #else
 using Words [[gnu::vector_size(32)]] = uint64_t;
 
@@ -40,5 +52,20 @@ UPSI_INLINE void KeepInRegister(Words& sum) { asm("" : "+x"(sum)); }
 inline constexpr size_t kWordLanes = sizeof(Words) / sizeof(uint64_t);
 
 using Mask = Words;  // In each lane all ones, or zero.
+
+// A fixed number of values on the heap, which are overwritten in the end. `T` must say alignas(64),
+// as the code that allocates them knows no wide registers.
+template <class T>
+class WipedArray : public std::vector<T> {
+ public:
+  static_assert(alignof(T) == 64);
+
+  explicit WipedArray(size_t size) : std::vector<T>(size) {}
+  WipedArray(const WipedArray&) = delete;
+  WipedArray& operator=(const WipedArray&) = delete;
+  ~WipedArray() {
+    if (!this->empty()) sodium_memzero(this->data(), this->size() * sizeof(T));
+  }
+};
 
 UPSI_KERNEL_END

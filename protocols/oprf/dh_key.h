@@ -27,14 +27,17 @@ class DhKey {
 };
 
 // Raises whatever valid elements the client sends.
-class DhServer final : public BlindingServer {
+class DhServer final : public BatchBlindingServer {
  public:
   DhServer(const DhGroup& group, ByteView key)
-      : BlindingServer(group.element_bytes()), key_(group, key) {}
+      : BatchBlindingServer(group.element_bytes()), key_(group, key) {}
 
  private:
-  void Check(ByteView element) const override { key_.group().Check(element); }
-  void RaiseToKey(std::span<uint8_t> element) const override { key_.Raise(element); }
+  void CheckEach(ByteView elements) const override { key_.group().CheckEach(elements); }
+
+  void RaiseEach(std::span<uint8_t> elements) const override {
+    key_.group().PowerEach(key_.exponent(), elements);
+  }
 
   DhKey key_;
 };

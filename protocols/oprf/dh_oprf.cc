@@ -14,14 +14,20 @@
 namespace upsi {
 namespace {
 
+void HashEach(const DhGroup& group, ByteView elements, std::span<Block> values) {
+  const size_t size = group.element_bytes();
+  for (size_t i = 0; i < values.size(); ++i)
+    values[i] = HashElement(elements.subspan(i * size, size));
+}
+
 class DhPrf final : public BulkPrf {
  public:
   DhPrf(const DhGroup& group, ByteView key) : key_(group, key) {}
 
   void Evaluate(std::span<const Block> items, std::span<Block> values) const override {
-    for (size_t i = 0; i < items.size(); ++i) {
-      values[i] = HashElement(key_.Encrypt(AsBytes(items[i])));
-    }
+    Bytes elements(items.size() * key_.group().element_bytes());
+    key_.group().HashAndPowerEach(key_.exponent(), items, elements);
+    HashEach(key_.group(), elements, values);
   }
 
  private:
@@ -29,10 +35,10 @@ class DhPrf final : public BulkPrf {
 };
 
 // A pad is r and then 1/r.
-class DhOprfClient final : public BlindingClient {
+class DhOprfClient final : public BatchBlindingClient {
  public:
   explicit DhOprfClient(const DhCurve& curve)
-      : BlindingClient(curve.element_bytes(), 2 * curve.exponent_bytes()), curve_(curve) {}
+      : BatchBlindingClient(curve.element_bytes(), 2 * curve.exponent_bytes()), curve_(curve) {}
 
  private:
   size_t half() const { return curve_.exponent_bytes(); }
@@ -49,13 +55,24 @@ class DhOprfClient final : public BlindingClient {
     return curve_.IsExponent(pad.first(half())) && curve_.IsExponent(pad.last(half()));
   }
 
-  void Blind(Block item, ByteView pad, std::span<uint8_t> element) const override {
-    curve_.HashAndPower(pad.first(half()), AsBytes(item), element);
+  // The part of each pad that begins at `offset`.
+  Secret<Bytes> Halves(ByteView pads, size_t offset) const {
+    Secret<Bytes> halves(Bytes(pads.size() / 2));
+    for (size_t at = 0; at < halves->size(); at += half()) {
+      std::copy_n(&pads[2 * at + offset], half(), &(*halves)[at]);
+    }
+    return halves;
   }
 
-  Block Unblind(std::span<uint8_t> element, ByteView pad) const override {
-    curve_.Power(pad.last(half()), element);
-    return HashElement(element);
+  void BlindEach(std::span<const Block> items, ByteView pads,
+                 std::span<uint8_t> elements) const override {
+    curve_.HashAndPowerEach(*Halves(pads, 0), items, elements);
+  }
+
+  void UnblindEach(std::span<const Block> /*items*/, ByteView pads, std::span<uint8_t> elements,
+                   std::span<Block> values) const override {
+    curve_.PowerEach(*Halves(pads, half()), elements);
+    HashEach(curve_, elements, values);
   }
 
   const DhCurve& curve_;
@@ -108,7 +125,7 @@ const Registration<Oprf, DhOprf> kRegistration({
     .summary = "blinded Diffie-Hellman on a curve; the server builds the filter (Resende, Aranha)",
     .client_security = Security::kSemiHonest,
     .offers = {"server-key", "stored-state"},
-    .parameters = {CurveParameter(), CurveLibraryParameter()},
+    .parameters = {CurveParameter(), CurveLibraryParameter(/*in_batches=*/true)},
     .hardness = RestsOn({{"one-more gap Diffie-Hellman"}, 128}),
 });
 

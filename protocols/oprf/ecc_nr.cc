@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "group/p256_batch.h"
 #include "oprf/group_settings.h"
 #include "oprf/nr_oprf.h"
 
@@ -32,12 +33,7 @@ class Curve final : public NrGroup {
 
   void Powers(std::span<const Uint256> exponents, ByteView bases,
               std::span<uint8_t> powers) const override {
-    std::vector<p256::Affine> points(exponents.size());
-    for (size_t i = 0; i < points.size(); ++i) {
-      Point base;
-      std::copy_n(&bases[i * sizeof(Point)], sizeof(Point), base.begin());
-      points[i] = p256::Decode(base);
-    }
+    const std::vector<p256::Affine> points = p256::DecodeEach(bases);
     WriteProducts(exponents.size(), powers, [&](std::span<Point> products) {
       library_.Multiply(exponents, points, products);
     });

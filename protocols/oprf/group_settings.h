@@ -82,7 +82,7 @@ inline const p256::Library& CurveLibraryOf(const Settings& settings) {
 inline const DhCurve& CurveOf(const Settings& settings) {
   const p256::Library& library = CurveLibraryOf(settings);
   if (settings.Choice("curve") != "k283") return P256Group(library);
-  if (&library == &p256::OpenSsl()) return K283Group();
+  if (&library == &p256::OpenSsl() || &library == &p256::Vectors()) return K283Group();
   throw UsageError("oprf.curve_library is for P-256: curve=k283 runs on OpenSSL only");
 }
 
