@@ -73,6 +73,11 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
         return Term(value, real.records, traffic=traffic, floor=floor, slow_start=slow_start)
     if fit := component.fit:
         points = [point(case, step.size) for case, step in zip(component.smaller, fit.steps, strict=True)]
+        if fit.law == "unknown" and METRICS[component.metric].work == "filter" and not fit.steps[0].settings:
+            # Another cell may have had its filter built at a size between two steps.
+            between = (2 * step.size for step in fit.steps if 2 * step.size < component.case.server_size)
+            points += [point(component.case.model_copy(update={"server_size": size}), size) for size in between]
+            points.sort(key=lambda each: each.size)
         if len(points := [each for each in points if each.samples]) >= fit.fewest_steps:
             return _fitted(component, fit, points, results.expected_bytes.get(component.case.count_key))
     measured = [record for record in tried if record.status == "measured"]

@@ -1,5 +1,6 @@
 """What a sample will take, from the party's estimates and brief calibration runs. No result depends on it."""
 
+import statistics
 import time
 from dataclasses import dataclass
 
@@ -175,7 +176,7 @@ def _calibrate(case: Case, backend: Backend, testbed: Testbed) -> Speeds:
 
     return Speeds(
         # The first run may have had to start a container.
-        fixed=max(min(overheads), 0) + seconds(small, *PHASES),
+        fixed=max(statistics.median(overheads), 0) + seconds(small, *PHASES),
         build_per_server_item=max(growth(large, "server_setup"), seconds(large, "server_setup") / 4) / size,
         serve_per_server_item=growth(large, "setup", "online") / size,
         per_client_item=growth(many, "base", "online") / _LARGE_CLIENT,

@@ -232,3 +232,14 @@ def test_a_fit_does_not_take_slow_start_for_growth(make_record):
     fitted = value_of(cell(real.case, [component], phase="setup"), *map(download, sizes)).ours
     assert not fitted.is_bound
     assert fitted.mean == pytest.approx(real.phases["setup"].seconds[1], rel=0.01)
+
+
+def test_a_filters_bound_starts_from_the_largest_filter_that_was_built(make_record):
+    def built(users):
+        return CASE.model_copy(update={"server_size": users})
+
+    fit = Fit(over="server_size", steps=[Step(size=4**n) for n in range(6, 15)], law="unknown")
+    reading = {"phase": "server_setup", "metric": "insert_time"}
+    huge = cell(built(2**30), [Component(case=built(2**30), fit=fit, **reading)], **reading)
+    records = [make_record(built(users)) for users in (2**12, 2**25)]
+    assert value_of(huge, *records).ours.low > value_of(cell(built(2**25), **reading), *records).ours.high
