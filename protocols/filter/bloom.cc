@@ -24,6 +24,19 @@ class Bloom final : public Filter {
     table_.Insert(table_.Locate(values), threads);
   }
 
+  void InsertAll(const ValueSource& source, size_t threads) override {
+    Buffer<Block> batch(std::min(BloomTable::BestBatch(table_.shape()), source.positions));
+    size_t held = 0;
+    MakeInBatches(source, threads, [&](std::span<const Block> values) {
+      if (held + values.size() > batch.size())
+        Insert(batch.Slice(0, std::exchange(held, 0)), threads);
+      if (values.size() >= batch.size()) return Insert(values, threads);
+      std::ranges::copy(values, &batch[held]);
+      held += values.size();
+    });
+    Insert(batch.Slice(0, held), threads);
+  }
+
   bool Erase(Block value) override { return table_.Erase(table_.Locate({&value, 1})); }
 
   std::vector<bool> Contains(std::span<const Block> values) const override {
@@ -176,7 +189,9 @@ class BloomScheme final : public FilterScheme {
             .most_items = std::max(Capacity(size), room),
             .change_bits = SendsPositions(shape) ? PositionsBits(shape) : kBlockBits,
             .can_erase = cell_bits_ > 1,
-            .derived = {{"cells", shape.cells()}, {"hashes", shape.hashes}}};
+            .derived = {{"cells", shape.cells()}, {"hashes", shape.hashes}},
+            .loading_bytes =
+                BloomTable::BestBatch(shape) * sizeof(Block) + BloomTable::WorkingBytes(shape)};
   }
 
   std::unique_ptr<Filter> NewOfSize(FilterSize size) const override {

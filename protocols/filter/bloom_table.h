@@ -27,6 +27,7 @@ struct BloomShape {
 
   uint64_t cells() const { return hashes * slice_cells; }
   uint64_t bytes() const { return cells() / 8 * cell_bits; }
+  uint64_t slice_bytes() const { return slice_cells / 8 * cell_bits; }
   uint64_t largest_count() const { return (uint64_t{1} << cell_bits) - 1; }
 };
 
@@ -72,6 +73,11 @@ class BloomTable {
 
   void Insert(const BloomItems& items, size_t threads);
 
+  // How many items Insert should get at once, so that it fetches a cache line once for many cells.
+  static uint64_t BestBatch(BloomShape shape);
+  // The most working memory that Insert takes, on any number of threads.
+  static uint64_t WorkingBytes(BloomShape shape);
+
   // If a counter would go below zero, or the cells are bits, it erases nothing and returns false.
   bool Erase(const BloomItems& items);
 
@@ -89,9 +95,13 @@ class BloomTable {
 
  private:
   uint64_t CountAt(uint64_t cell) const;
-  void Raise(uint64_t slice, std::span<const uint64_t> cells);
+  // Raises the cells at these offsets from cell `first`, which begins a byte.
+  template <class Offset>
+  void Raise(uint64_t first, std::span<const Offset> offsets);
   bool Lower(uint64_t cell);
   void InsertIntoSlice(uint64_t slice, const BloomItems& items);
+  void InsertByZones(uint64_t begin, uint64_t end, const BloomItems& items,
+                     std::span<uint32_t> space);
 
   BloomShape shape_;
   std::vector<Block> salts_;  // Public constants, one for each slice.

@@ -72,6 +72,29 @@ TEST(Bloom, IsTheSameOnAnyCodePathAndThreads) {
   }
 }
 
+// The filters are large enough to be filled by zones. One value is repeated until bins are full.
+TEST(Bloom, IsTheSameFromAWholeSetAsFromSmallBatches) {
+  std::vector<Block> values = test::Random(5).Blocks(150000);
+  values.insert(values.begin() + 100, 80000, Block{1, 2});
+  const ValueSource source = {values.size(), [&](uint64_t first, std::span<Block> space) {
+                                std::copy_n(&values[first], space.size(), space.begin());
+                                return space;
+                              }};
+  for (const auto& [scheme, items] :
+       {std::pair{MakeFilter("bloom", {{"fpr", 0.01}}), 4000000}, {Counting(0.01, 4), 1000000}}) {
+    const auto in_batches = scheme->New(items);
+    for (size_t first = 0; first < values.size(); first += 1000) {
+      in_batches->Insert(std::span(values).subspan(first, 1000), 1);
+    }
+    const Bytes expected = Compress(*in_batches);
+    for (const size_t threads : {1, 3}) {
+      const auto filter = scheme->New(items);
+      filter->InsertAll(source, threads);
+      EXPECT_TRUE(Compress(*filter) == expected) << items << " items, " << threads << " threads";
+    }
+  }
+}
+
 TEST(Bloom, PositionsAre64Bits) {
   const auto scheme = MakeFilter("bloom", {{"update_form", "positions"}});
   const auto filter = scheme->New(1 << 27);  // 2^32.4 cells, of which few pages are touched.
