@@ -120,9 +120,11 @@ class CuckooLoader {
   // Takes pieces of the positions before `end`, while its bins have room.
   void Sort(Worker& worker, uint64_t end) {
     if (worker.values.empty()) {
-      worker.bins = Buffer<Local>(zones_ * bin_size_ + kLine);
+      worker.bins = Buffer<Local>(zones_ * bin_size_ + kPrefetchDistance);
       worker.held = Buffer<Local>(bin_size_);
       worker.values.resize(piece_);
+      worker.evicted.reserve(room_ / 2);
+      worker.spare.reserve(room_ / 2);
     }
     worker.sizes.assign(zones_, 0);
     std::swap(worker.evicted, worker.spare);
@@ -164,11 +166,19 @@ class CuckooLoader {
     const uint64_t first = zone << zone_bits_;
     Slot* const slots = table_.slots().data() + first * bucket_size;
     Local* const out = worker.held.data();
+    // With an entry for each cache line, it is faster to prefetch all of the next zone in order.
+    const size_t zone_bytes = (bucket_size << zone_bits_) * sizeof(Slot);
+    const size_t step = zone_bytes / std::max<size_t>(bin.size(), 1);
+    const char* const next_zone = reinterpret_cast<const char*>(slots) + zone_bytes;
+    const Local* const ahead = bin.data() + kPrefetchDistance;  // The bins have that to spare.
     for (size_t i = 0; i < bin.size(); ++i) {
-      const size_t ahead = std::min(i + kPrefetchDistance, bin.size() - 1);
-      const Slot* coming = slots + bin[ahead].bucket * bucket_size;
-      __builtin_prefetch(coming, 1);
-      __builtin_prefetch(coming + bucket_size - 1, 1);
+      if (step <= kLine * sizeof(Local)) {
+        __builtin_prefetch(next_zone + i * step, 1, 2);
+      } else {
+        const Slot* coming = slots + ahead[i].bucket * bucket_size;
+        __builtin_prefetch(coming, 1);
+        __builtin_prefetch(coming + bucket_size - 1, 1);
+      }
       Local entry = bin[i];
       Slot* const bucket = slots + entry.bucket * bucket_size;
       for (uint64_t j = 0; j < bucket_size; ++j) std::swap(entry.tag, bucket[j]);
