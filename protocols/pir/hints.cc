@@ -3,101 +3,147 @@
 // block from the cache.
 #include "pir/hints.h"
 
+#include <bit>
+#include <utility>
+
 namespace upsi {
 namespace {
 
-// A read is a set's number within the sweep, and below it a record's within the block.
-constexpr uint32_t kBlockBitsOfRead = 14;
-constexpr uint32_t kBlockRecords = 1U << kBlockBitsOfRead;
 constexpr size_t kCacheLine = 64;
+constexpr size_t kTile = 256;  // The reads that AddRunningSums takes at once.
 
-uint64_t BlocksOf(SetShape shape) { return DivideRoundingUp(shape.domain, kBlockRecords); }
+// A record of at most 16 bytes, and whatever follows it in the table.
+using Padded [[gnu::vector_size(16)]] = uint64_t;
 
-// Enough to read each record twice, which pays for fetching it.
-uint64_t SetsPerSweep(SetShape shape) { return uint64_t{2} * shape.size; }
+struct Layout {
+  explicit Layout(SetShape shape)
+      : block_bits(std::clamp(std::countr_zero(shape.domain) - 8, 14, 16)),
+        blocks(((shape.domain - 1) >> block_bits) + 1),
+        most_sets(size_t{2} * shape.size),
+        full(most_sets * shape.size / blocks),
+        list_room(InOddLines(full + shape.size + kTile, sizeof(uint16_t))),
+        marks_room(InOddLines(most_sets, sizeof(uint32_t))) {}
 
-// Over five standard deviations to spare, and an odd number of cache lines, which spreads the
-// lists' ends over the cache.
-uint64_t RoomPerBlock(SetShape shape) {
-  return (SetsPerSweep(shape) * shape.size / BlocksOf(shape) + 1024) / 32 * 32 + 16;
+  // An odd number of cache lines spreads the ends of the lists over the cache.
+  static size_t InOddLines(size_t count, size_t bytes_each) {
+    return (DivideRoundingUp(count * bytes_each, kCacheLine) | 1) * kCacheLine / bytes_each;
+  }
+
+  size_t block_bits;  // A block fits the second-level cache, and has several members of each set.
+  size_t blocks;
+  size_t most_sets;  // In one sweep: enough to read each record twice, which pays for fetching it.
+  size_t full;       // From this length on, a list may have no room for another set.
+  size_t list_room;
+  size_t marks_room;
+};
+
+// XORs onto totals[s] the sum of the reads of the sets up to s. The sum runs on through the whole
+// list, since a loop for each set's few reads would mostly wait for mispredicted branches. It reads
+// up to 16 bytes beyond the block, and prefetches `next`.
+void AddRunningSums(const uint16_t* reads, std::span<const uint32_t> marks, const uint8_t* block,
+                    size_t bytes, ByteView next, Padded* totals) {
+  constexpr size_t kPerPrefetch = 8;
+  std::array<Padded, kTile> before;  // The sum before each read of a tile.
+  Padded sum = {};
+  for (size_t first = 0, set = 0; set < marks.size(); first += kTile) {
+    // The last tile goes on into the list's spare room, which holds older reads or zeros.
+    for (size_t group = 0; group < kTile; group += kPerPrefetch) {
+      __builtin_prefetch(
+          &next[std::min((first + group) / kPerPrefetch * kCacheLine, next.size() - 1)], 0, 2);
+      for (size_t i = group; i < group + kPerPrefetch; ++i) {
+        Padded record;
+        std::memcpy(&record, block + reads[first + i] * bytes, sizeof(record));
+        before[i] = std::exchange(sum, sum ^ record);
+      }
+    }
+    for (; set < marks.size() && marks[set] < first + kTile; ++set) {
+      totals[set] ^= before[marks[set] - first];
+    }
+  }
 }
 
-template <size_t kBytes>
-void ServeBlock(std::span<const uint32_t> reads, const uint8_t* block, size_t bytes, ByteView next,
-                uint8_t* parities) {
-  const auto serve = [=](uint32_t read) {
-    XorRecord<kBytes>(parities + (read >> kBlockBitsOfRead) * bytes,
-                      block + read % kBlockRecords * bytes, bytes);
-  };
-  // Neighbours in the list belong to one set, and would wait for each other's sum.
-  constexpr size_t kStrands = 8;
-  const size_t length = reads.size() / kStrands;
-  for (size_t i = 0; i < length; ++i) {
-    if (i * kCacheLine < next.size()) __builtin_prefetch(&next[i * kCacheLine], 0, 2);
-    for (size_t strand = 0; strand < kStrands; ++strand) serve(reads[strand * length + i]);
-  }
-  for (const uint32_t read : reads.subspan(kStrands * length)) serve(read);
+// XORs each set's reads onto its parity. It serves long records, and the end of the table.
+void AddEachRead(const uint16_t* reads, std::span<const uint32_t> marks, const Records& block,
+                 uint8_t* parities) {
+  const size_t bytes = block.record_bytes, rows = block.size();
+  WithRecordBytes(bytes, [&](auto fixed) {
+    for (size_t set = 0, i = 0; set < marks.size(); ++set) {
+      for (const size_t end = marks[set]; i < end; ++i) {
+        if (reads[i] < rows) XorRecord<fixed>(parities + set * bytes, block.at(reads[i]), bytes);
+      }
+    }
+  });
 }
 
 }  // namespace
 
-HintMaker::HintMaker(SetShape shape, const Tree& tree)
-    : shape_(shape),
-      sets_(shape, tree),
-      sets_per_sweep_(SetsPerSweep(shape)),
-      room_(RoomPerBlock(shape)),
-      lengths_(BlocksOf(shape)),
-      reads_(lengths_.size() * room_) {}
+HintMaker::HintMaker(SetShape shape, const Tree& tree) : shape_(shape), sets_(shape, tree) {
+  const Layout layout(shape);
+  reads_ = Buffer<uint16_t>(layout.blocks * layout.list_room);
+  marks_ = Buffer<uint32_t>(layout.blocks * layout.marks_room);
+  for (size_t block = 0; block < layout.blocks; ++block) {
+    ends_.push_back(&reads_[block * layout.list_room]);
+  }
+}
 
 uint64_t HintMaker::MemoryBytes(SetShape shape) {
-  return BlocksOf(shape) * RoomPerBlock(shape) * sizeof(uint32_t);
+  const Layout layout(shape);
+  return layout.blocks *
+         (layout.list_room * sizeof(uint16_t) + layout.marks_room * sizeof(uint32_t));
 }
 
 void HintMaker::Make(const Records& partition, Block seed, std::span<uint8_t> parities) {
   const AesKey key = ExpandAesKey(seed);
-  for (uint64_t first = 0; first < shape_.hints(); first += sets_per_sweep_) {
-    uint8_t* const swept = &parities[first * partition.record_bytes];
-    for (uint32_t set = 0; set < sets_per_sweep_ && first + set < shape_.hints(); ++set) {
-      sets_.Numbered(key, first + set);
-      Sort(partition, set, swept);
+  for (uint64_t first = 0, sets = 0; first < shape_.hints(); first += std::exchange(sets, 0)) {
+    for (bool has_room = true; has_room && first + sets < shape_.hints(); ++sets) {
+      sets_.Numbered(key, first + sets);
+      has_room = Sort(sets);
     }
-    Sweep(partition, swept);
+    Sweep(partition, sets, &parities[first * partition.record_bytes]);
   }
 }
 
-void HintMaker::Sort(const Records& partition, uint32_t set, uint8_t* parities) {
-  uint32_t* __restrict const lengths = lengths_.data();
-  uint32_t* __restrict const reads = reads_.data();
-  const uint64_t room = room_;
+bool HintMaker::Sort(size_t set) {
+  const Layout layout(shape_);
+  uint16_t** const ends = ends_.data();
+  const uint32_t within = (1U << layout.block_bits) - 1;
+#pragma GCC unroll 4
   for (const uint32_t member : sets_.members()) {
-    const uint32_t block = member >> kBlockBitsOfRead, length = lengths[block];
-    if (length < room) [[likely]] {
-      reads[block * room + length] = set << kBlockBitsOfRead | member % kBlockRecords;
-      lengths[block] = length + 1;
-    } else if (member < partition.size()) {
-      const size_t bytes = partition.record_bytes;
-      XorRecord(parities + set * bytes, partition.at(member), bytes);
-    }
+    *ends[member >> layout.block_bits]++ = static_cast<uint16_t>(member & within);
   }
+  size_t longest = 0;
+  for (size_t block = 0; block < layout.blocks; ++block) {
+    const size_t length = ends[block] - &reads_[block * layout.list_room];
+    uint32_t* const mark = &marks_[block * layout.marks_room + set];
+    *mark = static_cast<uint32_t>(length);
+    longest = std::max(longest, length);
+    __builtin_prefetch(reinterpret_cast<char*>(ends[block]) + kCacheLine, 1);
+    __builtin_prefetch(reinterpret_cast<char*>(mark) + kCacheLine, 1, 2);
+  }
+  return longest < layout.full && set + 1 < layout.most_sets;
 }
 
-void HintMaker::Sweep(const Records& partition, uint8_t* parities) {
-  const size_t bytes = partition.record_bytes;
-  for (uint64_t block = 0; block * kBlockRecords < partition.size(); ++block) {
-    const uint64_t first = block * kBlockRecords, left = partition.size() - first;
-    std::span<uint32_t> reads = reads_.Slice(block * room_, lengths_[block]);
-    if (left < kBlockRecords) {
-      const auto is_beyond = [&](uint32_t read) { return read % kBlockRecords >= left; };
-      reads = {reads.begin(), std::remove_if(reads.begin(), reads.end(), is_beyond)};
+void HintMaker::Sweep(const Records& partition, size_t sets, uint8_t* parities) {
+  const Layout layout(shape_);
+  const size_t bytes = partition.record_bytes, block_bytes = bytes << layout.block_bits;
+  std::vector<Padded> totals(sets);
+  for (size_t block = 0; block < layout.blocks; ++block) {
+    const uint16_t* reads = ends_[block] = &reads_[block * layout.list_room];
+    if (block * block_bytes >= partition.bytes.size()) continue;
+    const std::span<const uint32_t> marks = marks_.Slice(block * layout.marks_room, sets);
+    const ByteView rest = partition.bytes.subspan(block * block_bytes);
+    if (bytes <= sizeof(Padded) && rest.size() >= block_bytes + sizeof(Padded)) {
+      const ByteView next =
+          rest.subspan(block_bytes, std::min(block_bytes, rest.size() - block_bytes));
+      AddRunningSums(reads, marks, rest.data(), bytes, next, totals.data());
+    } else {
+      AddEachRead(reads, marks, {rest, bytes}, parities);
     }
-    const ByteView rest =
-        partition.bytes.last((left - std::min<uint64_t>(left, kBlockRecords)) * bytes);
-    const ByteView next = rest.first(std::min(rest.size(), kBlockRecords * bytes));
-    WithRecordBytes(bytes, [&](auto fixed) {
-      ServeBlock<fixed>(reads, partition.at(first), fixed == 0 ? bytes : fixed, next, parities);
-    });
   }
-  std::ranges::fill(lengths_, 0);
+  for (size_t set = 0; set < sets && bytes <= sizeof(Padded); ++set) {
+    const Padded own = set == 0 ? totals[0] : totals[set] ^ totals[set - 1];
+    XorRecord(parities + set * bytes, reinterpret_cast<const uint8_t*>(&own), bytes);
+  }
 }
 
 void AnswerPunctured(const Records& partition, SetShape shape, const Tree& tree, ByteView queries,

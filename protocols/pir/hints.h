@@ -6,7 +6,7 @@
 
 namespace upsi {
 
-// Makes the hints of one partition after another, with working memory of about 8 bytes a record.
+// Makes the hints of one partition after another, with working memory of about 5 bytes a record.
 class HintMaker {
  public:
   HintMaker(SetShape shape, const Tree& tree);
@@ -17,15 +17,16 @@ class HintMaker {
   static uint64_t MemoryBytes(SetShape shape);
 
  private:
-  void Sort(const Records& partition, uint32_t set, uint8_t* parities);
-  void Sweep(const Records& partition, uint8_t* parities);
+  // Adds the current set to the lists. Returns false if another might not fit.
+  bool Sort(size_t set);
+  // XORs the parities of the sorted sets onto `parities`, and empties the lists.
+  void Sweep(const Records& partition, size_t sets, uint8_t* parities);
 
   SetShape shape_;
   SetExpander sets_;
-  uint64_t sets_per_sweep_;
-  uint64_t room_;  // In each block's list of reads.
-  std::vector<uint32_t> lengths_;
-  Buffer<uint32_t> reads_;
+  Buffer<uint16_t> reads_;       // For each block, a list of the records that are read from it.
+  std::vector<uint16_t*> ends_;  // Of each list.
+  Buffer<uint32_t> marks_;       // For each block and set, the list's length after that set.
 };
 
 // XORs onto each answer the parity of its query's punctured set, and behind that its extra record.

@@ -108,7 +108,13 @@ TEST(Hints, HaveThePapersSizes) {
 }
 
 TEST(Hints, AreTheParitiesOfTheirSets) {
-  for (const auto& [rows, bytes] : {std::array<size_t, 2>{3, 6}, {1000, 16}, {20000, 12}}) {
+  for (const auto& [rows, bytes] : {std::array<size_t, 2>{3, 6},
+                                    {1000, 16},
+                                    {20000, 12},
+                                    {16385, 16},
+                                    {16385, 6},
+                                    {16400, 24},
+                                    {40000, 2}}) {
     const Bytes contents = RandomBytes(rows * bytes);
     const Records table = {contents, bytes};
     const SetShape shape(rows);

@@ -103,14 +103,7 @@ void SetExpander::Grow(uint32_t level) {
 }
 
 void SetExpander::TakeMembers(uint32_t shift) {
-  const uint8_t* __restrict leaves = AsBytes(nodes_).data();
-  uint32_t* __restrict members = members_.data();
-  const uint32_t mask = shape_.domain - 1;
-  for (size_t i = 0, size = shape_.size; i < size; ++i) {
-    uint32_t word = 0;
-    std::memcpy(&word, leaves + i * sizeof(word), sizeof(word));
-    members[i] = (word + shift) & mask;
-  }
+  UPSI_KERNEL(MembersOfLeaves)(nodes_.data(), shift, shape_.domain, members_);
 }
 
 // Only a member whose low bits were seen before, which is rare, is compared with the others.
@@ -119,15 +112,13 @@ bool SetExpander::AreDistinct() {
   uint64_t* const seen = seen_.data();
   const uint32_t* const members = members_.data();
   const size_t mask = seen_.size() - 1;
+#pragma GCC unroll 4
   for (size_t i = 0, size = shape_.size; i < size; ++i) {
-    const uint32_t member = members[i];
-    const uint64_t bit = uint64_t{1} << member % 64, word = seen[member / 64 & mask];
-    seen[member / 64 & mask] = word | bit;
-    if ((word & bit) == 0) [[likely]]
+    const uint64_t member = members[i], word = seen[member / 64 & mask];
+    seen[member / 64 & mask] = word | uint64_t{1} << member % 64;
+    if ((word >> member % 64 & 1) == 0) [[likely]]
       continue;
-    uint32_t equal = 0;
-    for (size_t j = 0; j < i; ++j) equal += members[j] == member ? 1 : 0;
-    if (equal > 0) return false;
+    if (UPSI_KERNEL(HasMember)({members, i}, members[i])) return false;
   }
   return true;
 }

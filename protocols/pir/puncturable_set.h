@@ -12,6 +12,12 @@
 
 namespace upsi {
 
+// MembersOfLeaves shifts each 32-bit word of the leaves into a domain that is a power of two.
+// HasMember always reads all members.
+UPSI_DECLARE_KERNELS(void MembersOfLeaves(const Block* leaves, uint32_t shift, uint32_t domain,
+                                          std::span<uint32_t> members);
+                     bool HasMember(std::span<const uint32_t> members, uint32_t member);)
+
 struct SetShape {
   // For a partition of that many records.
   explicit SetShape(uint64_t rows);
