@@ -11,8 +11,9 @@
 UPSI_KERNEL_BEGIN
 
 // The tweaks of one half gate, in the copies from `lane` on.
-UPSI_INLINE Slice Tweak(const Batch& batch, size_t lane, uint64_t half) {
-  return CountUp<kSliceLanes>({batch.first_copy + lane, half});
+template <size_t N = kSliceLanes>
+UPSI_INLINE Lanes<N> Tweak(const Batch& batch, size_t lane, uint64_t half) {
+  return CountUp<N>({batch.first_copy + lane, half});
 }
 
 // A wire is one bit of 1,024 inputs.
@@ -78,28 +79,62 @@ class EvaluatorGates {
  public:
   EvaluatorGates(const Batch& batch, const Block* tables) : batch_(batch), tables_(tables) {}
 
-  [[gnu::noinline]] Wide And(const Wide& wide_a, const Wide& wide_b) {
-    const uint64_t gate = gates_++;
-    const size_t copies = batch_.copies;
-    const Block* table = tables_ + 2 * gate * copies;
-    Wide output = {};
-    for (size_t lane = 0; lane < kLanes && lane < copies; lane += kSliceLanes) {
-      const Slice generator_table = Load<kSliceLanes>(table + lane, copies - lane);
-      const Slice evaluator_table = Load<kSliceLanes>(table + copies + lane, copies - lane);
-      const Slice a = LoadSlice(wide_a, lane), b = LoadSlice(wide_b, lane);
-      Slice h[2] = {a, b};
-      Tccr(batch_.hash_key, h, {Tweak(batch_, lane, 2 * gate), Tweak(batch_, lane, 2 * gate + 1)});
-      StoreSlice(
-          h[0] ^ (SpreadBit0(a) & generator_table) ^ h[1] ^ (SpreadBit0(b) & (evaluator_table ^ a)),
-          output, lane);
-    }
-    return output;
+  UPSI_INLINE Wide And(const Wide& a, const Wide& b) {
+    return batch_.copies == kLanes ? AndOfAll(a, b) : AndOfSome(a, b);
   }
 
   UPSI_INLINE static Wide Not(const Wide& a) { return a; }
   UPSI_INLINE static Wide AddKeyBit(const Wide& a) { return a; }
 
  private:
+  // The evaluator has half of the garbler's hashes, so twice the lanes fit the registers.
+  static constexpr size_t kLanesAtOnce = std::min(2 * kSliceLanes, kLanes);
+  static constexpr size_t kPrefetchedGates = 8;
+
+  [[gnu::noinline]] Wide AndOfAll(const Wide& a, const Wide& b) {
+    const uint64_t gate = gates_++;
+    // The tables were stored in the base phase, and have left the cache.
+    const Block* coming = tables_ + 2 * (gate + kPrefetchedGates) * kLanes;
+    UPSI_UNROLL for (size_t i = 0; i < 2 * kLanes; i += 4) __builtin_prefetch(coming + i);
+    Wide output;
+    UPSI_UNROLL for (size_t lane = 0; lane < kLanes; lane += kLanesAtOnce) {
+      AndOfLanes<kLanesAtOnce>(gate, tables_ + 2 * gate * kLanes, lane, a, b, output);
+    }
+    return output;
+  }
+
+  [[gnu::noinline]] Wide AndOfSome(const Wide& a, const Wide& b) {
+    const uint64_t gate = gates_++;
+    const size_t copies = batch_.copies;
+    Block padded[2 * kLanes];
+    for (size_t i = 0; i < copies; ++i) {
+      padded[i] = tables_[2 * gate * copies + i];
+      padded[kLanes + i] = tables_[(2 * gate + 1) * copies + i];
+    }
+    Wide output = {};
+    for (size_t lane = 0; lane < kLanes && lane < copies; lane += kSliceLanes) {
+      AndOfLanes<kSliceLanes>(gate, padded, lane, a, b, output);
+    }
+    return output;
+  }
+
+  // `table` has kLanes blocks for each half of the gate.
+  template <size_t N>
+  UPSI_INLINE void AndOfLanes(uint64_t gate, const Block* table, size_t lane, const Wide& wide_a,
+                              const Wide& wide_b, Wide& output) const {
+    const Block* labels_a = reinterpret_cast<const Block*>(&wide_a) + lane;
+    const Block* labels_b = reinterpret_cast<const Block*>(&wide_b) + lane;
+    Lanes<N> h[2] = {Load<N>(labels_a), Load<N>(labels_b)};
+    Tccr(batch_.hash_key, h,
+         {Tweak<N>(batch_, lane, 2 * gate), Tweak<N>(batch_, lane, 2 * gate + 1)});
+    asm volatile("" ::: "memory");  // Loading the rest earlier would spill registers.
+    const Lanes<N> generator_table = Load<N>(table + lane);
+    const Lanes<N> evaluator_table = Load<N>(table + kLanes + lane);
+    const Lanes<N> a = Load<N>(labels_a), b = Load<N>(labels_b);
+    Store(h[0] ^ (SpreadBit0(a) & generator_table) ^ h[1] ^ (SpreadBit0(b) & (evaluator_table ^ a)),
+          reinterpret_cast<Block*>(&output) + lane);
+  }
+
   const Batch& batch_;
   const Block* tables_;
   uint64_t gates_ = 0;

@@ -1,6 +1,7 @@
 // The gates of LowMC, in the form that garble/lowmc_reduced.h explains.
 
 #include <algorithm>
+#include <bit>
 
 #include "core/transpose_wide.h"
 #include "garble/gates.h"
@@ -12,6 +13,15 @@ namespace {
 constexpr size_t kSboxBits = LowMc::kSboxBits;
 
 using Pass = ReducedLowMc::Pass;
+
+// Hides how an address was computed. GCC otherwise indexes the first register of a Wide and adds
+// offsets for the others, and then cannot load or store all of them in pairs on ARM64.
+template <class T>
+UPSI_INLINE T& At(T* wides, size_t index) {
+  T* wide = wides + index;
+  asm("" : "+r"(wide));
+  return *wide;
+}
 
 // All sums of three wires: the method of the four Russians.
 struct Combinations {
@@ -41,7 +51,7 @@ void ReadingPass(const Pass& pass, const State& state, Combinations& owed, Wide*
   for (size_t group = 1; group < 8; ++group) {
     Wide sum = {};
     for (const auto* end = pass.steps.data() + pass.group_ends[group]; step != end; ++step) {
-      sum ^= state.wire[step->slot];
+      sum ^= At(state.wire, step->slot);
     }
     groups[group] = sum;
   }
@@ -49,18 +59,27 @@ void ReadingPass(const Pass& pass, const State& state, Combinations& owed, Wide*
   for (size_t i = 0; i < kSboxBits; ++i) sums[i] ^= owed.of[pass.owed[i]];
 }
 
-void WritingPass(const Pass& pass, State& state, const Combinations& owed, Combinations& own,
-                 Wide* sums) {
-  own.Set(state.wire[pass.sources[0]] ^ owed.of[pass.owed[0]],
-          state.wire[pass.sources[1]] ^ owed.of[pass.owed[1]],
-          state.wire[pass.sources[2]] ^ owed.of[pass.owed[2]]);
+void WritingPass(const Pass& pass, State& state, const Combinations& owed, Wide* sums) {
+  Wide own[kSboxBits];
+  for (size_t i = 0; i < kSboxBits; ++i)
+    own[i] = state.wire[pass.sources[i]] ^ owed.of[pass.owed[i]];
+  // All sums of an owed combination and one of this pass, so that a slot takes only one XOR. In the
+  // Gray code, each follows from the one before by one XOR.
+  Wide additions[8 * 8];
+  for (size_t i = 0; i < 8; ++i) {
+    Wide sum = owed.of[i];
+    UPSI_UNROLL for (size_t n = 0; n < 8; ++n) {
+      if (n > 0) sum ^= own[std::countr_zero(n)];
+      Store(sum, reinterpret_cast<Block*>(&additions[8 * i + (n ^ n >> 1)]));
+    }
+  }
   Wide groups[8];
   const Pass::Step* step = pass.steps.data();
   for (size_t group = 0; group < 8; ++group) {
     Wide sum = {};
     for (const auto* end = pass.steps.data() + pass.group_ends[group]; step != end; ++step) {
-      Wide& slot = state.wire[step->slot];
-      const Wide value = slot ^ owed.of[step->owed] ^ own.of[step->combination];
+      Wide& slot = At(state.wire, step->slot);
+      const Wide value = slot ^ At(additions, 8 * step->owed + step->combination);
       sum ^= value;
       Store(value, reinterpret_cast<Block*>(&slot));
     }
@@ -86,7 +105,7 @@ void Rounds(const ReducedLowMc& cipher, Gates& gates, State& state) {
 
   const uint8_t* slots = cipher.sbox_slots.data();
   const Pass* pass = cipher.passes.data();
-  Combinations owed, own;
+  Combinations owed;
   for (size_t round = 1; round <= cipher.rounds; ++round) {
     for (size_t j = 0; j < cipher.sboxes; ++j, slots += kSboxBits) {
       Sbox(gates, &sums[kSboxBits * j], slots, state);
@@ -94,7 +113,7 @@ void Rounds(const ReducedLowMc& cipher, Gates& gates, State& state) {
     const size_t passes = round < cipher.rounds ? cipher.sboxes : ReducedLowMc::kOutputPasses;
     for (size_t j = 0; j < passes; ++j, ++pass) {
       if (pass->writes) {
-        WritingPass(*pass, state, owed, own, &sums[kSboxBits * j]);
+        WritingPass(*pass, state, owed, &sums[kSboxBits * j]);
       } else {
         ReadingPass(*pass, state, owed, &sums[kSboxBits * j]);
       }
