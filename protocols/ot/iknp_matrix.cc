@@ -18,9 +18,12 @@ void Expand(Block seed, std::span<Block> output) {
 }  // namespace
 
 Buffer<Block> OtMatrix::Rows(const Session& session, size_t blocks) const {
+  return RowsInto(session, Buffer<Block>(kBlockBits * blocks));
+}
+
+Buffer<Block> OtMatrix::RowsInto(const Session& session, Buffer<Block> rows) const {
   const ScopedTimer timer(session.meter, "ot_extension");
-  Buffer<Block> rows(kBlockBits * blocks);
-  ParallelFor(session.threads, blocks, [&](size_t begin, size_t end) {
+  ParallelFor(session.threads, rows.size() / kBlockBits, [&](size_t begin, size_t end) {
     ColumnsToRows(&blocks_[begin], height_,
                   rows.Slice(kBlockBits * begin, kBlockBits * (end - begin)));
   });

@@ -30,6 +30,8 @@ class OtMatrix {
 
   // The first 128·blocks rows.
   Buffer<Block> Rows(const Session& session, size_t blocks) const;
+  // As many of the first rows as `rows` has room for, a multiple of 128.
+  Buffer<Block> RowsInto(const Session& session, Buffer<Block> rows) const;
 
  private:
   size_t height_;

@@ -18,16 +18,19 @@ Secret<std::vector<AesKey>> ExpandTree(const all_but_one::Seeds& seeds, size_t k
   return keys;
 }
 
-struct SenderSide {
-  OtMatrix q;
-  bool trees_are_consistent;
-};
+// Makes the system supply the pages of a new buffer now, and not at their first use.
+void TouchPages(std::span<Block> blocks, size_t threads) {
+  constexpr size_t kPage = 4096 / sizeof(Block);
+  ParallelFor(threads, DivideRoundingUp(blocks.size(), kPage), [&](size_t begin, size_t end) {
+    for (size_t page = begin; page < end; ++page) blocks[page * kPage] = {};
+  });
+}
 
-SenderSide MakeSenderSide(const BaseOtReceived& base, Block delta, size_t k, size_t height,
-                          Message& message, size_t threads) {
+// Writes q, and returns whether the trees are consistent.
+bool MakeSenderSide(const BaseOtReceived& base, Block delta, size_t k, Message& message,
+                    OtMatrix& q, size_t threads) {
   const all_but_one::Punctured trees = all_but_one::Puncture(base, delta, k, message.trees());
-  OtMatrix q(height);
-  const std::vector<Block> zero(height);
+  const std::vector<Block> zero(q.height());
   ParallelFor(threads, kBlockBits / k, [&](size_t begin, size_t end) {
     for (size_t n = begin; n < end; ++n) {
       const uint64_t bits = (n * k < 64 ? delta.low : delta.high) >> (n * k % 64);
@@ -35,7 +38,7 @@ SenderSide MakeSenderSide(const BaseOtReceived& base, Block delta, size_t k, siz
       UPSI_KERNEL(VoleOfAllButOne)(*ExpandTree(trees.seeds, k, n), bits, c, q.column(n * k).data());
     }
   });
-  return {std::move(q), trees.consistent};
+  return trees.consistent;
 }
 
 class SoftSpoken final : public ExtensionOnBaseOts {
@@ -46,19 +49,29 @@ class SoftSpoken final : public ExtensionOnBaseOts {
   CorrelatedOtsSent SendFrom(const Session& session, const BaseOtReceived& base, size_t blocks,
                              Block delta) const override {
     Message message(k_, blocks + 1);
-    session.channel.Receive(message.all());
-    const SenderSide side = [&] {
+    OtMatrix q(blocks + 1);
+    Buffer<Block> rows(kBlockBits * blocks);
+    // The sender gets its memory while the receiver computes the message.
+    session.channel.Flush();
+    {
       const ScopedTimer timer(session.meter, "ot_extension");
-      return MakeSenderSide(base, delta, k_, blocks + 1, message, session.threads);
+      for (const std::span<Block> buffer : {message.all(), q.all(), std::span<Block>(rows)}) {
+        TouchPages(buffer, session.threads);
+      }
+    }
+    session.channel.Receive(message.all());
+    const bool trees_are_consistent = [&] {
+      const ScopedTimer timer(session.meter, "ot_extension");
+      return MakeSenderSide(base, delta, k_, message, q, session.threads);
     }();
     kos::Proof proof;
     session.channel.Receive(proof);
     const bool vole_is_consistent = kos::Timed(session, [&] {
-      return kos::Verify(kos::FastestMultiplier(), message.Challenges(base.transcript), proof,
-                         side.q, delta, session.threads);
+      return kos::Verify(kos::FastestMultiplier(), message.Challenges(base.transcript), proof, q,
+                         delta, session.threads);
     });
-    if (!side.trees_are_consistent || !vole_is_consistent) throw ProtocolError(kos::kFailedCheck);
-    return {side.q.Rows(session, blocks), base.transcript};
+    if (!trees_are_consistent || !vole_is_consistent) throw ProtocolError(kos::kFailedCheck);
+    return {q.RowsInto(session, std::move(rows)), base.transcript};
   }
 
   CorrelatedOtsReceived ReceiveFrom(const Session& session, const BaseOtSent& base,
