@@ -30,3 +30,8 @@ def test_the_reason_is_named_unless_a_server_was_saturated(
     done = LoadDone.model_construct(seconds=10, discoveries=100, mean_latency=0.1, p99_latency=0.2, **CALM | changes)
     reason = generator_limit(done, CpuUse({0, 1}, [{0, 1}], [server_seconds], 1, on_one_machine), is_open_loop)
     assert named in reason if named else not reason
+
+
+def test_two_servers_that_fill_one_core_are_saturated():
+    done = LoadDone.model_construct(seconds=10, discoveries=100, mean_latency=0.1, p99_latency=0.2, **CALM)
+    assert not generator_limit(done, CpuUse({0}, [{0}, {0}], [4.7, 4.3], 1, on_one_machine=True), is_open_loop=False)

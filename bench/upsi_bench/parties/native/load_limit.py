@@ -27,7 +27,9 @@ def generator_limit(done: LoadDone, use: CpuUse, is_open_loop: bool) -> str:
     """How the generator held the load back; empty if it did not."""
     servers = list(zip(use.server_cores, use.server_seconds, strict=True))
     busiest = max(seconds / min(use.server_threads, len(cores)) for cores, seconds in servers) / done.seconds
-    if busiest >= _BUSY:
+    # Two servers may have to share their cores.
+    together = sum(use.server_seconds) / len(set().union(*use.server_cores)) / done.seconds
+    if max(busiest, together) >= _BUSY:
         return ""
     idle = f", and the server was busy for {busiest:.0%} of the time"
     shared = sum(seconds * len(cores & use.generator_cores) / len(cores) for cores, seconds in servers)
