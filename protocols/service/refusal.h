@@ -7,7 +7,7 @@
 namespace upsi::service {
 
 enum class Refusal {
-  kBusy,            // A limit on connections or memory is reached, or the name is in use. Try later.
+  kBusy,            // A limit on connections or memory, or the name is in use. Try later.
   kTooManyItems,    // More items, or more memory for them, than the server gives one client.
   kNotAdmitted,     // The server has a list of clients, or no room for another account.
   kOverQuota,       // The client's new items exceed what is left of its query limit.
