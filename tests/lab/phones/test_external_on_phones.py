@@ -26,12 +26,11 @@ def test_it_is_not_held_up_by_a_delayed_ack_and_runs_where_its_cores_are_refused
     phone = bench.hub.phones[0]
     phone.withhold_big_cores()
     with bench.start(
-        "run", *SMALL, built_example(bench.folder, "aarch64", "usleep(200000)"), on(phone), "--json"
+        "run", *SMALL, built_example(bench.folder, "aarch64", "usleep(900000)"), on(phone), "--json"
     ) as run:
         # Its port is then the relay's, and only the local socket leads to adbd.
-        wait_for(lambda: any(b"external-" in command for command in phone.commands().values()))
-        reversed_sockets = bench.hub.adb("-s", phone.serial, "reverse", "--list").split()[1::3]
+        listing = ["-s", phone.serial, "reverse", "--list"]
+        wait_for(lambda: bench.hub.adb(*listing).split()[1::3] == ["localabstract:upsi-28471"])
         record = json.loads(run.finish())
-    assert reversed_sockets == ["localabstract:upsi-28471"]
     assert (record["flags"], record["client"]["pinned_cores"]) == (["emulated", "unpinned"], None)
     wait_for(lambda: not phone.parties())
