@@ -1,5 +1,6 @@
 # The libFuzzer programs. docs/development.md says how to run them.
 find_package(nlohmann_json REQUIRED)
+find_package(OpenSSL 3 REQUIRED COMPONENTS SSL)
 add_library(upsi_fuzz OBJECT target.cc line.cc)
 target_link_libraries(upsi_fuzz PUBLIC upsi_dependencies)
 
