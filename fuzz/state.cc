@@ -91,16 +91,33 @@ std::array<Bytes, 2> Meet(const Protocol& protocol, uint64_t visit) {
   return heard;
 }
 
-// The checksum is put right, or no change would get past it.
-Bytes Changed(const Bytes& original, ByteView start) {
-  Bytes file(start.begin(), start.end());
-  file.insert(file.end(), original.begin() + std::min(original.size(), kLongestInput),
-              original.end());
+// Or no change would get past the checksum.
+Bytes WithRightChecksum(Bytes file) {
   if (file.size() >= kMessagesAt) {
     std::ranges::copy(Sha256().Add(std::span(file).subspan(kMessagesAt)).Finish(),
                       &file[kChecksumAt]);
   }
   return file;
+}
+
+// Gives a seal the stamp of its account as it is now, or the copied folder's precomputation would
+// not be read. A seal ends with the stamp and the account's state.
+void RenewSeal(const fs::path& folder, const std::string& prefix, const Files& files) {
+  constexpr size_t kSealBytes = sizeof(FileStamp) + sizeof(AccountState);
+  const auto found = files.find(prefix + "seal");
+  if (found == files.end() || found->second.size() < kSealBytes) return;
+  Bytes seal = found->second;
+  const FileStamp stamp = StateFolder(folder, {}).StampOf(prefix + "account");
+  std::ranges::copy(AsBytes(stamp), &seal[seal.size() - kSealBytes]);
+  seal = WithRightChecksum(seal);
+  std::ofstream(folder / found->first, std::ios::binary) << std::string(seal.begin(), seal.end());
+}
+
+Bytes Changed(const Bytes& original, ByteView start) {
+  Bytes file(start.begin(), start.end());
+  file.insert(file.end(), original.begin() + std::min(original.size(), kLongestInput),
+              original.end());
+  return WithRightChecksum(file);
 }
 
 void AddParsers(const std::shared_ptr<Protocol>& protocol, std::vector<Parser>& parsers) {
@@ -115,6 +132,7 @@ void AddParsers(const std::shared_ptr<Protocol>& protocol, std::vector<Parser>& 
         Files changed = files;
         changed[file.first] = Changed(file.second, bytes);
         WriteFolder(FolderOf(side == 1), changed);
+        RenewSeal(FolderOf(side == 1), side == 1 ? "default." : "", changed);
         Playback line(incoming);
         try {
           Visit(*protocol, side == 1, 1, line.channel());

@@ -23,7 +23,7 @@ void AllowFilesFor(uint64_t connections) {
   }
 }
 
-const std::string& Checked(const std::string& host, bool has_certificate) {
+std::string Checked(const std::string& host, bool has_certificate) {
   if (!IsLoopback(host) && !has_certificate) {
     throw UsageError("without a certificate the server listens only on loopback, not on " + host);
   }

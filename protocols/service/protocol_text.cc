@@ -92,7 +92,7 @@ bool ShowsItems(const Protocol& protocol) {
 
 std::optional<std::string> WhyUnsafe(const Protocol& protocol) {
   if (ShowsItems(protocol)) return "it does not hide the client's items from the server";
-  if (const auto caveat = CaveatOfLookupParameters(protocol)) return *caveat;
+  if (auto caveat = CaveatOfLookupParameters(protocol)) return caveat;
   if (const uint64_t bits = protocol.CombinedHardness().security_bits; bits < kLeastSecurityBits) {
     return "it has " + std::to_string(bits) + " bits of security, and not " +
            std::to_string(kLeastSecurityBits);
