@@ -138,6 +138,7 @@ def test_scratch_state_is_removed(tmp_path, is_killed):
         ([*LOAD, "--clients", 1, "--returning", 2], "share from 0 to 1"),
         ([*LOAD, "--clients", 1, "--new-contacts", 2], "needs --returning"),
         ([*LOAD, "--clients", 1, "--returning", 1, "--new-contacts", 21], "cannot have 21 new"),
+        ([*LOAD, "--clients", 1, "--returning", 1, "--filter", "ribbon"], "returning clients keep state"),
         ([*LOAD, "--clients", 1, "--client-size", 0], "at least one contact"),
         ([*LOAD, "--clients", 1, "--price", "gigabite=1"], "gigabyte"),
         ([*LOAD, "--clients", 1, "--set", "updates=5"], "psi.updates"),

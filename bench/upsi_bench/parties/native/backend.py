@@ -45,7 +45,7 @@ class NativeBackend(Backend):
         return self.listing.takes_load
 
     def check(self, case: Case) -> ProtocolInfo:
-        return check_load(case, self._check) if case.load else self._check(case)
+        return check_load(case, self.parts_of(case), self._check) if case.load else self._check(case)
 
     def _check(self, case: Case) -> ProtocolInfo:
         settings = qualify(case.settings, self.parts_of(case))

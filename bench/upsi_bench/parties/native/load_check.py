@@ -1,14 +1,15 @@
 """Checks a case that has a load, and estimates the memory for all its clients."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from upsi_bench.base.errors import UsageError
 from upsi_bench.model.case import Case
 from upsi_bench.parties.backend import ProtocolInfo
 from upsi_bench.parties.load_size import CONNECTION_BYTES, size_of
+from upsi_bench.parties.parts import Part
 
 
-def check_load(case: Case, check_one: Callable[[Case], ProtocolInfo]) -> ProtocolInfo:
+def check_load(case: Case, parts: Sequence[Part], check_one: Callable[[Case], ProtocolInfo]) -> ProtocolInfo:
     """`check_one` checks a case for a single client. Raises UsageError for a case that cannot work."""
     assert case.load
     if case.schedule != "barrier" or case.own_sets or case.stored:
@@ -18,6 +19,9 @@ def check_load(case: Case, check_one: Callable[[Case], ProtocolInfo]) -> Protoco
     if case.load.returning and case.load.new_contacts > case.client_size:
         raise UsageError(f"a client with {case.client_size} contacts cannot have {case.load.new_contacts} new ones")
     info = check_one(case)
+    # Such clients would repeat their first discovery, and the record would call them returning.
+    if case.load.returning and (lacking := {"stored-state", "update"}.difference(*(part.offers for part in parts))):
+        raise UsageError(f"returning clients keep state, and no part of this protocol offers {min(lacking)!r}")
     if len(info.regions) > 1:
         raise UsageError("a load cannot have regions: leave out psi.regions")
     cost = info.estimate
