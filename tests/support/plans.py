@@ -27,7 +27,7 @@ def price(case, samples):
 def planner_for(work, seconds):
     planner = Planner(work, price, lambda *_: 0)
     if seconds:
-        planner.spend(seconds, with_checks=True)
+        planner.spend(seconds, is_first=True)
     return planner
 
 

@@ -48,6 +48,7 @@ class Results:
                 self._by_case[key].append(record)
         self._is_planned = bool(manifest and any(cell.declared for cell in manifest.cells()))
         self.expected_bytes = manifest.expected_bytes if manifest else {}
+        self.left_out = manifest.left_out if manifest else {}
         scales: set[Scale] = {record.scale for record in records if record.scale}
         scales |= {manifest.scale} if manifest and manifest.scale else set()
         _require_one("scales", scales)

@@ -79,7 +79,8 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
             points += [point(component.case.model_copy(update={"server_size": size}), size) for size in between]
             points.sort(key=lambda each: each.size)
         if len(points := [each for each in points if each.samples]) >= fit.fewest_steps:
-            return _fitted(component, fit, points, results.expected_bytes.get(component.case.count_key))
+            term = _fitted(component, fit, points, results.expected_bytes.get(component.case.count_key))
+            return replace(term, note=f"{term.note} {results.left_out.get(component.case.key, '')}".strip())
     measured = [record for record in tried if record.status == "measured"]
     if measured and not _samples(measured[-1], component.metric, component.phase):
         return Term(None, measured, _why_absent(component, measured[-1]))

@@ -74,6 +74,9 @@ def measure_and_report(
         except KeyboardInterrupt:
             say("Interrupted. The same command goes on from here.")
             raise
+        if work.left_out:
+            plan.manifest.left_out = work.left_out
+            plan.save(folder.path)
         say("Writing the report.")
         if anonymous:
             publish(folder.path, out)

@@ -1,5 +1,6 @@
 """A component: a share of a cell's value that is measured by itself, and once for all cells that have it."""
 
+import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -96,6 +97,22 @@ class Need:
     components: Sequence[Component]
     # Of a cell's claim on the budget.
     weight: float = 1
+    # It gets its real size before the cells without priority.
+    has_priority: bool = False
+    # A verdict depends on it, so one sample of a time is of no use.
+    needs_interval: bool = False
+
+    @property
+    def is_exact(self) -> bool:
+        return METRICS[self.metric].exact
+
+    @property
+    def real_cases(self) -> list[Case]:
+        return [*filter(None, [self.whole]), *(each.case for each in self.components)]
+
+    @property
+    def cases(self) -> list[Case]:
+        return [*self.real_cases, *(case for each in self.components for case in each.smaller)]
 
 
 @dataclass(frozen=True)
@@ -112,6 +129,8 @@ class Budgeted:
     repeat_if_slow: int
     # More samples are taken where an interval reaches further than this share of its mean.
     precision: float | None = None
+    # A case whose sample takes longer gets only one, unless an interval is needed.
+    single_sample_seconds: float = math.inf
 
 
 Work = Sequence[Task] | Budgeted

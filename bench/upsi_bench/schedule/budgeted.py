@@ -3,11 +3,11 @@
 import dataclasses
 import math
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache
 
 from upsi_bench.base.errors import UsageError
-from upsi_bench.base.sizes import format_duration
+from upsi_bench.base.sizes import format_bytes, format_duration
 from upsi_bench.base.terminal import say
 from upsi_bench.inputs.own_sets import OwnSets
 from upsi_bench.model.case import Case, Scale, Task
@@ -15,10 +15,10 @@ from upsi_bench.model.component import Budgeted, Need, Work
 from upsi_bench.model.metrics import METRICS, split_phases
 from upsi_bench.model.record import Record
 from upsi_bench.model.result_folder import ResultFolder
-from upsi_bench.schedule.costs import rough_seconds
+from upsi_bench.schedule.costs import Costs, rough_seconds
 from upsi_bench.schedule.estimate import Outlook, RunEstimate
 from upsi_bench.schedule.planner import Planner, Price
-from upsi_bench.schedule.precision import samples_needed
+from upsi_bench.schedule.precision import Reading, more_samples
 from upsi_bench.schedule.round_robin import RoundRobin
 from upsi_bench.testbed.testbed import Testbed
 
@@ -44,18 +44,20 @@ class BudgetedRun(RoundRobin):
         largest = {each.case.key: each.case for need in work.needs for each in need.components}
         largest |= {need.whole.key: need.whole for need in work.needs if need.whole and not need.components}
         super().__init__([Task(case=case, repeat=1) for case in largest.values()], testbed, out, scale, sets)
-        self._run_keys = {case.run_key for need in self._needs for case in _cases_of(need)}
+        # They may take much of the budget, so a rough estimate would leave out some that fit.
+        important = {each.case.key: each.case for need in work.needs if need.has_priority for each in need.components}
+        self._costs = Costs(testbed, map(self._catalogue.check, important.values()))
+        self._run_keys = {case.run_key for need in self._needs for case in need.cases}
 
     def estimate(self) -> RunEstimate:
         self._kept, foreign = self._sort_records()
         self._out.announce_move(foreign)
         budget = self._work.seconds - self._spent()
-        planner = self._plan(budget, _LAST_SHARE, with_checks=True)
+        planner = self._plan(budget, _LAST_SHARE, is_first=True)
         budgets = [self._work.seconds * factor for factor in _LARGER_BUDGETS if 0 < budget < math.inf]
         outlook = [Outlook(self._work.seconds, planner.statuses())] if 0 < self._work.seconds < math.inf else []
         outlook += [
-            Outlook(each, self._plan(each - self._spent(), _LAST_SHARE, with_checks=True).statuses())
-            for each in budgets
+            Outlook(each, self._plan(each - self._spent(), _LAST_SHARE, is_first=True).statuses()) for each in budgets
         ]
         return dataclasses.replace(self._estimate(self._entries(planner.tasks())), outlook=outlook)
 
@@ -70,23 +72,34 @@ class BudgetedRun(RoundRobin):
         if self._work.seconds:
             say("Calibrating and planning.")
             self._plan(0)  # It calibrates, which takes some of the time.
-        self._stage(
-            [*self._plan(left() * _TRUST_IN_CALIBRATION, _FIRST_SHARE, with_checks=True).tasks(), *failed], deadline
-        )
+        first = self._plan(left() * _TRUST_IN_CALIBRATION, _FIRST_SHARE, is_first=True, with_wholes=math.isinf(left()))
+        self._stage([*first.tasks(), *failed], deadline)
         if 0 < left() < math.inf:
-            self._stage(self._plan(left(), _SECOND_SHARE).tasks(), deadline)
-        if self._work.precision:
-            self._stage(self._for_precision(self._work.precision, left()), deadline)
+            self._stage(self._plan(left(), _SECOND_SHARE, with_wholes=False).tasks(), deadline)
+        self._refine(deadline)
         if 0 < left() < math.inf:
             self._stage(self._plan(left(), _LAST_SHARE).tasks(), deadline)
-            if self._work.precision:
-                self._stage(self._for_precision(self._work.precision, left()), deadline)
+            self._refine(deadline)
         if self._work.seconds and -left() > self._work.seconds / 10 + reserve:
             say(f"The smallest runs that give every cell a value took more than {format_duration(self._work.seconds)}.")
+        if self._work.seconds:
+            self.left_out = {case.key: self._demand_of(case) for case in self._plan(0).left_out()}
         for record in self._own_records():
             if record.planning.finished_budget < self._work.seconds < math.inf:
                 record.planning.finished_budget = self._work.seconds
                 self._out.save(record)
+
+    def _demand_of(self, case: Case) -> str:
+        if isinstance(cost := self._costs.of(checked := self._catalogue.check(case)), str):
+            return f"The real size cannot run on this machine: {self._provenance.anonymous(cost)}."
+        needs = f"{format_duration(cost.of(1))} and {format_bytes(checked.memory_bytes)} of memory"
+        return f"By the planner's estimate, one sample at the real size takes {needs}."
+
+    def _refine(self, deadline: float) -> None:
+        """A second pass serves the times whose mean has fallen, and uses any time that the first has left."""
+        for _ in range(2):
+            if self._work.precision:
+                self._stage(self._for_precision(self._work.precision, deadline - time.monotonic()), deadline)
 
     def _stage(self, tasks: Sequence[Task], deadline: float) -> None:
         # The smoke scale has no budget, and takes all that it has planned.
@@ -107,7 +120,7 @@ class BudgetedRun(RoundRobin):
         """By earlier commands."""
         return sum(record.planning.seconds for record in self._own_records())
 
-    def _plan(self, seconds: float, share: float = 1, with_checks: bool = False) -> Planner:
+    def _plan(self, seconds: float, share: float = 1, is_first: bool = False, with_wholes: bool = True) -> Planner:
         samples: dict[tuple[str, bool], int] = {}
         settled = set()
         for record in self._kept.values():
@@ -126,7 +139,7 @@ class BudgetedRun(RoundRobin):
 
         planner = Planner(self._work, self._price(), count, lambda case, is_exact: _key_of(case, is_exact) in settled)
         if seconds > 0:
-            planner.spend(seconds, share, with_checks)
+            planner.spend(seconds, share, is_first, with_wholes)
         return planner
 
     def _is_finished(self, record: Record) -> bool:
@@ -160,27 +173,17 @@ class BudgetedRun(RoundRobin):
         return price
 
     def _for_precision(self, precision: float, seconds: float) -> list[Task]:
-        """More samples of the runs that cells read, the cheapest first, as far as they fit."""
+        """More samples of the runs that cells read, as far as they fit."""
         by_run: dict[str, list[Record]] = {}
         for record in self._own_records():
             if record.status == "measured" and record.samples > 1:
                 by_run.setdefault(record.case.run_key, []).append(record)
-        wanted: dict[str, tuple[Record, int]] = {}
-        for need in self._work.needs:
-            for record, samples in _readings(need, by_run):
-                pilot = samples[: record.planning.pilot_samples or None]
-                if not self._is_settled(record) and (count := samples_needed(pilot, precision)) > record.samples:
-                    wanted[record.id] = record, max(count, wanted.get(record.id, (record, 0))[1])
-
-        def cost(record: Record, count: int) -> float:
-            return (count - record.samples) * record.planning.seconds / record.samples
-
+        cells = [list(_readings(need, by_run)) for need in self._work.needs]
         tasks = []
-        for record, count in sorted(wanted.values(), key=lambda pair: cost(*pair)):
-            if (seconds := seconds - cost(record, count)) < 0:
-                break
-            record.planning.pilot_samples = record.planning.pilot_samples or record.samples
-            tasks.append(Task(case=record.case, repeat=count))
+        for record, count in more_samples(cells, precision, seconds):
+            if not self._is_settled(record):
+                record.planning.pilot_samples = record.planning.pilot_samples or record.samples
+                tasks.append(Task(case=record.case, repeat=count))
         return tasks
 
 
@@ -197,20 +200,14 @@ def _key_of(case: Case, is_exact: bool) -> str:
     return f"count {case.count_key}" if is_exact else case.run_key
 
 
-def _cases_of(need: Need) -> Iterable[Case]:
-    yield from filter(None, [need.whole])
-    for component in need.components:
-        yield from (component.case, *component.smaller)
-
-
-def _readings(need: Need, by_run: dict[str, list[Record]]) -> Iterator[tuple[Record, Sequence[float]]]:
+def _readings(need: Need, by_run: dict[str, list[Record]]) -> Iterator[Reading]:
     """The times that the cell shows: those of its whole run, or else of each component at its real size."""
 
-    def read(case: Case, phase: str, metric: str) -> Iterator[tuple[Record, Sequence[float]]]:
+    def read(case: Case, phase: str, metric: str) -> Iterator[Reading]:
         if METRICS[metric].dimension == "time":
             for record in by_run.get(case.run_key, []):
                 if len(samples := METRICS[metric].read(record, split_phases(phase))) > 1:
-                    yield record, samples
+                    yield Reading(record, samples)
 
     whole = list(read(need.whole, need.phase, need.metric)) if need.whole else []
     yield from whole or (found for each in need.components for found in read(each.case, each.phase, each.metric))

@@ -1,7 +1,9 @@
 """What a sample will take, from the party's estimates and brief calibration runs. No result depends on it."""
 
+import math
 import statistics
 import time
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from upsi_bench.measure.resources import why_cannot_run
@@ -13,9 +15,10 @@ from upsi_bench.parties.sample import Sample
 from upsi_bench.testbed.testbed import Testbed
 
 # The sizes of the calibration runs. The larger server set is as large as the time allows.
-_SMALL_SERVER, _LARGE_SERVER = 1 << 6, 1 << 20
+_SMALL_SERVER = 1 << 6
 _LARGE_CLIENT = 128
-_CALIBRATION_SECONDS = 0.15
+# The seconds and the most items of that run, in a brief calibration and in a thorough one.
+_BRIEF, _THOROUGH = (0.15, 1 << 20), (2.0, 1 << 22)
 # Loading a cached database, with its checksum, and storing it.
 _DISK_BYTES_PER_SECOND = 4e8
 # A calibration's filter fits the caches. Filling a larger one takes so many times as long on top, but the misses add no
@@ -89,8 +92,10 @@ class SampleCost:
 
 
 class Costs:
-    def __init__(self, testbed: Testbed) -> None:
+    def __init__(self, testbed: Testbed, important: Iterable[CheckedCase] = ()) -> None:
+        """The protocols of the `important` cases get a thorough calibration."""
         self._testbed = testbed
+        self._thorough = {_calibration_case(checked).key for checked in important}
         self._cores = testbed.server.describe().cores
         self._obstacles: dict[str, str | None] = {}
         # The reason, where the calibration failed.
@@ -121,20 +126,22 @@ class Costs:
         model = _calibration_case(checked)
         if model.key not in self._speeds:
             try:
-                self._speeds[model.key] = _calibrate(model, checked.backend, self._testbed)
+                limits = _THOROUGH if model.key in self._thorough else _BRIEF
+                self._speeds[model.key] = _calibrate(model, checked.backend, self._testbed, *limits)
             except SAMPLE_FAILURES as error:
                 self._speeds[model.key] = f"its calibration failed: {error}"
         if isinstance(speeds := self._speeds[model.key], str):
             return speeds
 
         case = checked.case
-        build = speeds.build_per_server_item * case.server_size / min(case.server_threads, self._cores)
+        threads = min(case.server_threads, self._cores)
+        build = speeds.build_per_server_item * case.server_size / threads
         if checked.info.estimate.database_bytes > _CACHE_BYTES:
             build += min(_SLOWDOWN_BEYOND_CACHES * build, _MOST_MISSES_SECONDS * case.server_size)
         # Precomputation counts as if it were used, and an update as the same number of items in a database.
         items = max(case.client_size, int(checked.info.parameters.get("psi.precomputed", 0)))
-        work = speeds.serve_per_server_item * (case.server_size + checked.updates) + speeds.per_client_item * items
-        work += speeds.build_per_server_item * checked.updates
+        work = speeds.serve_per_server_item * (case.server_size + checked.updates) / threads
+        work += speeds.per_client_item * items + speeds.build_per_server_item * checked.updates
         round_trips = speeds.round_trips + speeds.round_trips_per_client_item * items
         latency = round_trips * checked.link.rtt_ms / 1000 if checked.link else 0
         shorter, longer = sorted([work, checked.transfer_seconds])
@@ -143,7 +150,7 @@ class Costs:
         return SampleCost(run, build, build if checked.times_server_setup else from_disk)
 
 
-def _calibrate(case: Case, backend: Backend, testbed: Testbed) -> Speeds:
+def _calibrate(case: Case, backend: Backend, testbed: Testbed, most_seconds: float, most_items: int) -> Speeds:
     overheads = []
 
     def seconds(sample: Sample, *names: str) -> float:
@@ -164,8 +171,9 @@ def _calibrate(case: Case, backend: Backend, testbed: Testbed) -> Speeds:
     small = run(_SMALL_SERVER, 1)
     # So few items mostly show what does not grow, so the size rises until the growth shows.
     size, large = _SMALL_SERVER, small
-    while size < _LARGE_SERVER and (spent := seconds(large, "server_setup", "setup")) < _CALIBRATION_SECONDS / 4:
-        size = min(int(size * _CALIBRATION_SECONDS / max(spent, 1e-6)), _LARGE_SERVER)
+    while size < most_items and (spent := seconds(large, "server_setup", "setup")) < most_seconds / 4:
+        # A power of two, since some tables are padded to one.
+        size = min(size << int(math.log2(most_seconds / max(spent, 1e-6))), most_items)
         large = run(size, 1)
     if large is small:
         large = run(size := 4 * size, 1)
@@ -191,14 +199,19 @@ def _kind(checked: CheckedCase) -> str:
 
 
 def _calibration_case(checked: CheckedCase) -> Case:
-    """The case without its sizes, link and threads, or the filter's settings, which may suit one size only."""
+    """The case without its sizes, link and threads, or the settings that may suit one size only."""
     info = checked.info
+    settings = {
+        name: value
+        for name, value in info.parameters.items()
+        if name.startswith(("oprf.", "ot.")) or (name.startswith("lookup.") and isinstance(value, float))
+    }
     return Case(
         protocol=info.protocol,
         filter=info.filter,
         lookup=info.lookup,
         ot=info.ot,
-        settings={name: value for name, value in info.parameters.items() if name.startswith(("oprf.", "ot."))},
+        settings=settings,
         padded=checked.case.padded,
         server_size=0,
         client_size=0,

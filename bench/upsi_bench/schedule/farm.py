@@ -81,6 +81,7 @@ class Farm:
         self._lanes = lanes(phones, lambda phone: needs(phone, options.server, options.lab))
         self._records: dict[str, list[Record]] = {}
         self._given_up: dict[str, str] = {}
+        self.left_out: dict[str, str] = {}
         turns = (", then ".join(f"{each.name} ({each.target.facts.model})" for each in lane) for lane in self._lanes)
         say(f"The client runs on {'; and at the same time on '.join(turns)}.")
         # Check the later phones' cases now, so that an error does not wait hours for the first phone to finish.
@@ -140,6 +141,7 @@ class Farm:
                 round_robin.run()
             finally:
                 self._records[phone.name] = round_robin.records
+                self.left_out |= round_robin.left_out
 
 
 @contextmanager

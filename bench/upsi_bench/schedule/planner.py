@@ -14,8 +14,10 @@ from upsi_bench.model.metrics import METRICS
 # What a cell gains, where its components at their real sizes are worth 1. A fit is worth at most the first, and less
 # the further it reaches. So is a lower bound, with the second. A run from end to end adds the third.
 _WORTH_OF_A_FIT, _WORTH_OF_A_BOUND, _WORTH_OF_THE_WHOLE = 0.7, 0.3, 0.12
-# The most that the filters, one filter and the end-to-end checks may take of what the cheapest runs leave of a budget.
-_SHARE_FOR_FILTERS, _SHARE_FOR_A_FILTER, _SHARE_FOR_CHECKS = 0.5, 1 / 3, 0.2
+# The most that the filters, one filter, the cells with priority and the end-to-end checks may take, each of what is
+# left of a budget by then. A filter that takes longer than so many seconds competes with all other upgrades.
+_SHARE_FOR_FILTERS, _SHARE_FOR_A_FILTER, _SHARE_FOR_PRIORITY, _SHARE_FOR_CHECKS = 0.5, 1 / 3, 0.8, 0.2
+_SECONDS_FOR_A_FILTER = 90
 _SHARE_TO_START_HIGHER = 0.3
 # A sample that takes longer makes its case a slow one.
 _SLOW_SECONDS = 2.0
@@ -39,6 +41,7 @@ class _Ladder:
     is_exact: bool
     builds_a_filter: bool
     weight: float = 0
+    has_priority: bool = False
     level: int = -1
     # The runs that this level still needs.
     runs: list[_Run] = field(default_factory=list)
@@ -72,49 +75,74 @@ class Planner:
         self._wanted: dict[str, Counter[int]] = {}
         self._cases: dict[str, Case] = {}
         self._wholes: set[tuple[str, bool]] = set()
+        # The counts that planned runs at a real size will give, as a count key and whether the server's setup is timed.
+        self._counted: set[tuple[str, bool]] = set()
         self.seconds = 0.0
+        # The run keys of the cases that may do with one sample. The steps of a fit need more, for its interval.
+        every = [*work.needs, *(need for needs in work.checks.values() for need in needs)]
+        self._may_be_single = {case.run_key for need in every for case in need.real_cases} - {
+            case.run_key for need in every if need.needs_interval and not need.is_exact for case in need.cases
+        }
         for need in work.needs:
             for component in need.components:
-                self._ladder(component).weight += need.weight / len(need.components)
+                ladder = self._ladder(component)
+                ladder.weight += need.weight / len(need.components)
+                ladder.has_priority |= need.has_priority
             if need.whole and not need.components:
                 self._buy_whole(need)
         # Times first, since their runs give the counts too.
         for ladder in sorted(self._ladders.values(), key=lambda each: each.is_exact):
             self._start(ladder)
 
-    def spend(self, budget: float, share: float = 1, with_checks: bool = False) -> None:
-        """Buys filters at their real size, then the checks, and then upgrades for this share of what is left."""
+    def spend(self, budget: float, share: float = 1, is_first: bool = False, with_wholes: bool = True) -> None:
+        """Buys upgrades for this share of what is left. A first plan buys filters, priorities and checks before."""
         ladders = [ladder for ladder in self._ladders.values() if not self._holds_settled(ladder)]
-        if math.isfinite(spare := max(budget - self.seconds, 0)):
-            self._build_filters([ladder for ladder in ladders if ladder.builds_a_filter], spare)
-            if with_checks:
-                self._add_checks(spare * _SHARE_FOR_CHECKS)
-        self._climb(self.seconds + share * max(budget - self.seconds, 0), ladders)
 
-    def _build_filters(self, ladders: Sequence[_Ladder], spare: float) -> None:
-        """They come first, since smaller filters give only a bound, and all OPRFs share them."""
+        def left() -> float:
+            return max(budget - self.seconds, 0)
+
+        if math.isfinite(budget):
+            # Smaller filters give only a bound, and all OPRFs share them.
+            filters = [ladder for ladder in ladders if ladder.builds_a_filter]
+            self._make_real(
+                filters, left() * _SHARE_FOR_FILTERS, min(left() * _SHARE_FOR_A_FILTER, _SECONDS_FOR_A_FILTER)
+            )
+            if is_first:
+                self._make_real([ladder for ladder in ladders if ladder.has_priority], left() * _SHARE_FOR_PRIORITY)
+                self._add_checks(left() * _SHARE_FOR_CHECKS)
+        self._climb(self.seconds + share * left(), ladders, with_wholes)
+
+    def _make_real(self, ladders: Sequence[_Ladder], seconds: float, most_for_one: float = math.inf) -> None:
+        """The cheapest for their weight first. Counts come last, since the runs for times give them too."""
 
         def cost(ladder: _Ladder) -> float:
             return self._added(self._runs_at(ladder, len(ladder.cases) - 1))
 
-        limit = self.seconds + spare * _SHARE_FOR_FILTERS
-        for ladder in sorted(ladders, key=lambda each: cost(each) / each.weight):
-            if cost(ladder) <= min(spare * _SHARE_FOR_A_FILTER, limit - self.seconds):
+        limit = self.seconds + seconds
+        for ladder in sorted(ladders, key=lambda each: (each.is_exact, cost(each) / each.weight)):
+            if cost(ladder) <= min(most_for_one, limit - self.seconds):
                 self._move(ladder, len(ladder.cases) - 1)
 
     def _add_checks(self, seconds: float) -> None:
-        """For each protocol, the largest run from end to end, with its components, that fits an equal share."""
+        """For each protocol, the largest run from end to end, with its components, that fits an equal share.
+
+        A run with priority need not fit, if the plan has its components already.
+        """
         share = seconds / max(len(self._work.checks), 1)
         for candidates in self._work.checks.values():
             if any(need.whole and self._is_settled(need.whole, False) for need in candidates):
                 continue
             fitting: list[_Run] = []
+            may_fit = True
             for need in candidates:
-                runs = [self._whole_run(need), *(self._run(each.case, False) for each in need.components)]
-                if self._added(runs) > share and (fitting or math.isinf(self._added(runs))):
-                    break
-                fitting = runs
-            self._add(run for run in fitting if not self._is_there(run[0], False))
+                if may_fit or need.has_priority:
+                    whole, parts = self._whole_run(need), [self._run(each.case, False) for each in need.components]
+                    runs = [run for run in (whole, *parts) if not self._is_there(run[0], False)]
+                    cost = self._added(runs)
+                    may_fit = cost <= share or (need is candidates[0] and math.isfinite(cost))
+                    if may_fit or (need.has_priority and cost - self._added([whole]) <= share and math.isfinite(cost)):
+                        fitting = runs
+            self._add(fitting)
 
     def tasks(self) -> list[Task]:
         """Without the runs for a count that another run gives too."""
@@ -127,6 +155,10 @@ class Planner:
             for task in tasks
             if not {(task.case.count_key, True), (task.case.count_key, task.case.times_server_setup)} & counted
         ]
+
+    def left_out(self) -> list[Case]:
+        """The components' cases that the folder lacks at their real size."""
+        return [ladder.cases[-1] for ladder in self._ladders.values() if not ladder.is_real or ladder.runs]
 
     def statuses(self) -> dict[str, int]:
         """Of the cells, once the tasks have run."""
@@ -191,13 +223,22 @@ class Planner:
         return [self._run(case, ladder.is_exact) for case in cases if not is_there(case)]
 
     def _run(self, case: Case, is_exact: bool) -> _Run:
-        if is_exact:
+        if is_exact or self._is_single(case):
             return case, 1
-        is_slow = self._price(case, 2) - self._price(case, 1) > _SLOW_SECONDS
-        return case, self._work.repeat_if_slow if is_slow else self._work.repeat
+        return case, self._work.repeat_if_slow if self._sample_seconds(case) > _SLOW_SECONDS else self._work.repeat
+
+    def _sample_seconds(self, case: Case) -> float:
+        """Once its database is in the cache."""
+        return self._price(case, 2) - self._price(case, 1)
+
+    def _is_single(self, case: Case) -> bool:
+        return self._sample_seconds(case) > self._work.single_sample_seconds and case.run_key in self._may_be_single
 
     def _is_there(self, case: Case, is_exact: bool) -> bool:
-        return self._samples(case, is_exact) >= (1 if is_exact else self._work.repeat_if_slow)
+        if is_exact and (case.count_key, case.times_server_setup) in self._counted:
+            return True
+        samples = self._samples(case, is_exact)
+        return samples >= self._work.repeat_if_slow or (samples > 0 and (is_exact or self._is_single(case)))
 
     def _whole_run(self, need: Need) -> _Run:
         """A padded filter saves the encryption, where the cell does not read the server's setup."""
@@ -206,7 +247,7 @@ class Planner:
         can_pad = need.components and not case.times_server_setup
         if can_pad and self._price(case, 1) > _SLOW_SECONDS and self._price(padded, 1) < self._price(case, 1) * 2 / 3:
             case = padded
-        return self._run(case, METRICS[need.metric].exact and bool(need.components))
+        return self._run(case, need.is_exact and bool(need.components))
 
     def _has_whole(self, need: Need) -> bool:
         assert need.whole
@@ -221,11 +262,11 @@ class Planner:
         if math.isfinite(self._price(case, repeat)):
             self._wholes.add((case.run_key, case.times_server_setup))
 
-    def _climb(self, budget: float, ladders: Sequence[_Ladder]) -> None:
+    def _climb(self, budget: float, ladders: Sequence[_Ladder], with_wholes: bool) -> None:
         wholes: dict[str, list[Need]] = {}
-        for need in self._work.needs:
+        for need in self._work.needs if with_wholes else ():
             is_open = any(not self._holds_settled(self._ladder(each)) for each in need.components)
-            if need.whole and is_open and not METRICS[need.metric].exact:
+            if need.whole and is_open and not need.is_exact:
                 wholes.setdefault(need.whole.key, []).append(need)
         choices: list[_Ladder | list[Need]] = [*ladders, *wholes.values()]
         # A choice's rate changes as others are taken, so it is worked out again when its turn comes.
@@ -275,6 +316,10 @@ class Planner:
         self._remove(ladder.runs)
         ladder.level, ladder.runs = level, self._runs_at(ladder, level)
         self._add(ladder.runs)
+        if ladder.is_real and not ladder.is_exact:
+            case = ladder.cases[-1]
+            if math.isfinite(self._price(case, 1)):
+                self._counted |= {(case.count_key, False), (case.count_key, case.times_server_setup)}
 
     def _added(self, runs: Iterable[_Run]) -> float:
         """What these runs would add to the plan."""

@@ -84,6 +84,8 @@ class RoundRobin:
         self._kept: dict[str, Record] = {}
         self._pending: dict[str, _Pending] = {}
         self._command = 0
+        # After a run with a budget: by the key of a case that it left out, what a sample would take.
+        self.left_out: dict[str, str] = {}
 
     def estimate(self) -> RunEstimate:
         """The cost of the samples that the folder still lacks. It also says which records a run would move."""

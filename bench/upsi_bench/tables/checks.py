@@ -49,4 +49,5 @@ def _total(example: Cell, server_size: int) -> Cell:
     case = example.case.model_copy(update={"server_size": server_size})
     sizes = {"server_size": str(server_size), "client_size": str(case.client_size), "link": case.link}
     entry = example.entry.model_copy(update=sizes | {"phase": "total", "unit": "s", "value": "", "origin": ""})
-    return with_run(Cell(entry=entry), case, example.declared)
+    has_priority = example.has_priority and server_size == example.case.server_size
+    return with_run(Cell(entry=entry, has_priority=has_priority), case, example.declared)

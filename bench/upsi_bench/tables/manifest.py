@@ -56,6 +56,8 @@ class Cell(_Finite):
     remarks: list[str] = []
     # The paper timed this on a phone.
     on_phone: bool = False
+    # The planner gives it its real size before the others.
+    has_priority: bool = False
     # The phase and metric that the cases are read for, where they are not the entry's.
     read: tuple[str, str] | None = None
     # The number of items among which the value is shared.
@@ -166,6 +168,8 @@ class Manifest(_Finite):
     checks: dict[str, list[Cell]] = {}
     # By the count_key of a component's case: the bytes that the party's own formula gives it.
     expected_bytes: dict[str, BytesByPhase] = {}
+    # By the key of a component's case that the budget left out: a sentence on what a sample would take.
+    left_out: dict[str, str] = {}
 
     def cells(self) -> Iterator[Cell]:
         return (cell for table in self.tables.values() for cell in table.cells)
@@ -180,6 +184,7 @@ class Manifest(_Finite):
             figures=self.figures | later.figures,
             checks=self.checks | later.checks,
             expected_bytes=self.expected_bytes | later.expected_bytes,
+            left_out=self.left_out | later.left_out,
         )
 
 

@@ -30,8 +30,12 @@ from upsi_bench.tables.versus import Versus, VersusRow
 MAX_SWEEP_CASES = 500
 # The cells of a claim are worth so many others, since only a narrow interval decides it.
 _WEIGHT_OF_A_CLAIM = 4
+_WEIGHT_UNPUBLISHED = 0.5
 # A slow case gets no more first samples than these, unless the user names a number.
 _FEW_SAMPLES = 3
+# A case gets one sample if that takes longer than both: so many seconds, and this share of the budget.
+_SINGLE_SAMPLE_SECONDS, _SINGLE_SAMPLE_SHARE = 15, 1 / 600
+_SCALES_WITH_PRIORITY = ("long", "full")
 _MOST_LISTED = 5
 
 
@@ -49,7 +53,7 @@ _CELLS_OF_THE_PAPERS = 1200
 PRESETS: dict[Scale, Preset] = {
     "smoke": Preset(1, 0, None),
     "quick": Preset(3, 17 * 60, 0.1),
-    "long": Preset(5, 100 * 60, 0.05),
+    "long": Preset(5, 140 * 60, 0.05),
     "full": Preset(10, 24 * 3600, 0.02, least_share=1),
 }
 
@@ -205,10 +209,21 @@ def _work(manifest: Manifest, cells: Iterable[Cell], effort: Effort, usual_repea
         if cell.case and cell.case.link != "none" and cell.components:
             with suppress(UsageError):  # Its components may run even if the whole cannot.
                 expect(cell.case)
-    needs = [*map(_need, cells), *(_need(cell, _WEIGHT_OF_A_CLAIM) for cell in _read(_of_claims(manifest)))]
-    checks = {name: list(map(_need, totals)) for name, totals in manifest.checks.items()}
+
+    def need_of(cell: Cell) -> Need:
+        has_priority = cell.has_priority and manifest.scale in _SCALES_WITH_PRIORITY
+        return replace(_need(cell), weight=1 if cell.entry.value else _WEIGHT_UNPUBLISHED, has_priority=has_priority)
+
+    needs = list(map(need_of, cells))
+    needs += [
+        replace(_need(cell), weight=_WEIGHT_OF_A_CLAIM, needs_interval=True) for cell in _read(_of_claims(manifest))
+    ]
+    checks = {name: list(map(need_of, totals)) for name, totals in manifest.checks.items()}
     few = effort.repeat or min(repeat, _FEW_SAMPLES)
-    return Budgeted(needs, checks, effort.budget_seconds, repeat, few, effort.precision)
+    single = max(_SINGLE_SAMPLE_SECONDS, effort.budget_seconds * _SINGLE_SAMPLE_SHARE)
+    # The ratios of a comparison need intervals.
+    single = single if manifest.scale and not effort.repeat else math.inf
+    return Budgeted(needs, checks, effort.budget_seconds, repeat, few, effort.precision, single)
 
 
 def _read(cells: Iterable[Cell]) -> Iterator[Cell]:
@@ -221,12 +236,12 @@ def _of_claims(manifest: Manifest) -> list[Cell]:
     return [cell for table in manifest.tables.values() for claim in table.claims for cell in claim.cells]
 
 
-def _need(cell: Cell, weight: float = 1) -> Need:
+def _need(cell: Cell) -> Need:
     whole = cell.case
     if whole and cell.components:
         reads_setup = any(each.case.times_server_setup for each in cell.components)
         whole = whole.model_copy(update={"times_server_setup": reads_setup})
-    return Need(whole if cell.is_own or not cell.components else None, cell.phase, cell.metric, cell.components, weight)
+    return Need(whole if cell.is_own or not cell.components else None, cell.phase, cell.metric, cell.components)
 
 
 def _declare(parts: Catalogue) -> Callable[[Case], Dependencies]:

@@ -55,6 +55,7 @@ def plan_cell(entry: Entry, spec: Spec, policy: Policy, names: Names | None = No
         divisor=run.divisor(),
         per=run.per,
         substitute=bool(spec.substitute),
+        has_priority=spec.priority,
         remarks=remarks,
     )
     if spec.formula:

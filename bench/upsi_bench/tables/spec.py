@@ -108,6 +108,8 @@ class Spec(Strict):
     # False for a cell of our own in a paper's table.
     in_paper: bool = True
     paper_client: Literal["phone", "computer"] = "computer"
+    # From the long scale on, the planner gives the cell its real size before the others.
+    priority: bool = False
     # What stands in for the paper's system, and how it differs.
     substitute: str = ""
     # The reason why nothing is run.

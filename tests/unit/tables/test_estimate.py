@@ -1,5 +1,6 @@
 import math
 import random
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import given, settings
@@ -7,7 +8,8 @@ from hypothesis import strategies as st
 
 from upsi_bench.analysis.estimate import estimate
 from upsi_bench.analysis.fits import bound, extrapolate
-from upsi_bench.schedule.precision import samples_needed
+from upsi_bench.model.record import Planning
+from upsi_bench.schedule.precision import MOST_SAMPLES, Reading, more_samples, samples_needed
 
 
 def test_one_sample_has_no_interval():
@@ -65,11 +67,36 @@ def test_a_bound_stays_under_sums_of_powers_and_a_logarithm(law):
     assert 0.9 * law(2**10) < found.mean <= law(2**20)
 
 
+def reading(samples, name="a", seconds_each=1, pilot_samples=0):
+    planning = Planning(seconds=seconds_each * len(samples), pilot_samples=pilot_samples)
+    return Reading(SimpleNamespace(id=name, samples=len(samples), planning=planning), samples)
+
+
 def test_more_samples_for_precision_keep_the_coverage():
     generator, found = random.Random(2), []
     for _ in range(2000):
         samples = [generator.gauss(10, 0.4) for _ in range(3)]
-        samples += [generator.gauss(10, 0.4) for _ in range(samples_needed(samples, 0.05) - 3)]
+        for _ in range(2):
+            (needed,) = samples_needed([reading(samples, pilot_samples=3)], 0.05)
+            samples += [generator.gauss(10, 0.4) for _ in range(needed - len(samples))]
         found.append(estimate(samples, pilot_samples=3))
     assert sum(each.low <= 10 <= each.high for each in found) / 2000 == pytest.approx(0.95, abs=0.015)
     assert sum(each.high <= 1.053 * each.mean for each in found) / 2000 > 0.95
+
+
+def test_a_small_noisy_part_of_a_sum_gets_no_more_samples():
+    large, small = reading([99.9, 100, 100.1]), reading([0.5, 1, 1.5], "b")
+    assert samples_needed([large, small], 0.05) == [3, 3]
+    assert samples_needed([small], 0.05)[0] > MOST_SAMPLES
+
+
+def test_the_cheapest_cells_get_their_samples_first_and_the_hopeless_last():
+    cheap, dear = reading([9.7, 10, 10.3], "cheap"), reading([9.7, 10, 10.3], "dear", seconds_each=50)
+    cells = [[reading([1, 5, 9], "hopeless", seconds_each=2)], [dear], [cheap]]
+
+    def granted(seconds):
+        return {record.id: count for record, count in more_samples(cells, 0.05, seconds)}
+
+    assert granted(10) == {"cheap": 7}
+    assert granted(210) == {"cheap": 7, "dear": 7}
+    assert granted(400) == {"cheap": 7, "dear": 7, "hopeless": MOST_SAMPLES}
