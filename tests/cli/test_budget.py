@@ -35,6 +35,8 @@ def test_a_budget_fills_every_cell_and_is_spent_only_once(upsi, grid, tmp_path):
     cells = load_cells(tmp_path / "out")
     assert cells["ours"].gt(0).all()
     assert set(cells[cells["server_size"] == 2**28]["status"]) == {"extrapolated"}
+    says_the_cost = cells["note"].str.contains(r"one sample at the real size takes \d.* and \d.*iB of memory")
+    assert list(says_the_cost) == list(cells["status"] == "extrapolated")
     assert cells["ours"].iloc[-1] * {"MiB": 1, "KiB": 2**-10, "B": 2**-20}[cells["unit"].iloc[-1]] == pytest.approx(
         1072, rel=0.01
     )

@@ -55,6 +55,58 @@ def test_filters_are_built_at_their_real_size_first(work):
     assert built(130) == {2**16, 2**22, 2**28}
 
 
+def test_a_cell_with_priority_gets_its_real_size_from_the_long_scale_on(tmp_path):
+    priority = '[[overrides]]\nwhere = { server_size = "2^28", protocol = "ecc-nr" }\nset.priority = true\n'
+
+    def largest(text, scale):
+        (tmp_path / "grid.toml").write_text(text)
+        planner = planner_for(plan_sweep(tmp_path / "grid.toml", scale, budget_seconds=2000).work, 0)
+        planner.spend(2000, share=0, is_first=True)
+        return max(task.case.server_size for task in planner.tasks() if encrypts(task.case))
+
+    def encrypts(case):
+        return case.protocol == "ecc-nr" and not case.padded
+
+    assert largest(GRID + priority, "long") == 2**28
+    assert largest(GRID + priority, "quick") < 2**28
+    assert largest(GRID, "long") < 2**28
+
+
+def test_a_long_sample_is_taken_once_unless_a_claim_or_the_user_asks_for_more(tmp_path):
+    claim = """
+[[claims]]
+kind = "at_most"
+text = "The setup takes under a minute."
+of = { server_size = "2^28", client_size = 1, protocol = "ecc-nr", phase = "server_setup" }
+expected = 60
+"""
+
+    def samples(text, repeat=None):
+        (tmp_path / "grid.toml").write_text(text)
+        work = plan_sweep(tmp_path / "grid.toml", "quick", repeat, budget_seconds=10**4).work
+        tasks = [task for task in planner_for(work, 10**5).tasks() if task.case.protocol == "ecc-nr"]
+        return max(task.repeat for task in tasks if task.case.server_size == 2**28 and not task.case.padded)
+
+    assert [samples(GRID), samples(GRID + claim), samples(GRID, repeat=2)] == [1, 3, 2]
+
+
+def test_a_folder_with_one_long_sample_needs_no_second(work):
+    def samples(case, _):
+        return 1 if price(case, 1) > work.single_sample_seconds else work.repeat
+
+    planner = Planner(work, price, samples)
+    assert (planner.tasks(), planner.left_out()) == ([], [])
+
+
+def test_discos_largest_tables_serve_all_cells_that_they_can():
+    work = plan_reproduction(["hetz23/t3"], "long").work
+    timed = [each.case for need in work.needs if need.has_priority and not need.is_exact for each in need.components]
+    largest = {(case.client_size, case.link) for case in timed if case.server_size == 2**31}
+    assert largest == {(contacts, link) for contacts in (1, 1024) for link in ("hetz23-wifi", "hetz23-lte")}
+    checked = {name for name, needs in work.checks.items() if any(need.has_priority for need in needs)}
+    assert checked == {"ecc-nr", "gc-lowmc", "ecc-nr checklist", "gc-lowmc checklist"}
+
+
 def test_an_external_partys_setup_is_read_from_the_runs_of_its_online_time():
     cells = plan_reproduction(["kales19/t8"], "smoke").manifest.cells()
     timed = [cell for cell in cells if cell.case and cell.case.protocol == "fhe-psi" and cell.metric == "time"]

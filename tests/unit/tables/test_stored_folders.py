@@ -34,6 +34,23 @@ def test_a_folder_of_each_format_opens_whole(folder, tmp_path):
     assert all(record.verified and len(record.total.seconds) == 2 for record in load_records(folder))
 
 
+def test_the_papers_tables_of_format_1_keep_their_values_and_records(tmp_path):
+    def by_cell(rows):
+        keys = ("table", "row", "server_size", "client_size", "link", "params", "phase", "metric")
+        return {tuple(row[key] for key in keys): row for row in rows}
+
+    old, new = by_cell(cells(DATA / "papers-format-1")), by_cell(rebuilt(DATA / "papers-format-1", tmp_path))
+    assert new.keys() == old.keys()
+    for key, row in new.items():
+        if row["is_lower_bound"] == "yes":  # Version 1 drew a line through these.
+            assert 0 < float(row["ours"]) <= float(old[key]["ci_high"])
+        else:
+            # A fit of a time leaves out what the bytes need on the link, and that of version 1 did not.
+            tolerance = 0.1 if row["status"] == "extrapolated" else 1e-9
+            assert float(row["ours"]) == pytest.approx(float(old[key]["ours"]), rel=tolerance)
+            assert row["records"] == old[key]["records"]
+
+
 def test_the_reference_run_follows_from_its_records(tmp_path):
     assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 10_000_000
     kept = ("table", "row", "phase", "metric", "status", "flags", "records")
