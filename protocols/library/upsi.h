@@ -151,8 +151,8 @@ typedef struct upsi_options {
   const char* state_folder;
   /* The only protocol that the client takes, as upsi_terms.protocol gives it. The client takes it
    * even if it is unsafe, so pin a text that you have chosen, and not one that a server has just
-   * sent. If NULL, the client takes any protocol that hides its items from the server with at least
-   * 100 bits of security. */
+   * sent. If NULL, the client takes any protocol that hides its items and their PRF values from the
+   * servers with at least 100 bits of security. */
   const char* protocol;
   /* The client refuses a protocol that is expected to need more memory. 0 means 4 GiB. */
   uint64_t memory_bytes;

@@ -148,7 +148,7 @@ const Registration<Lookup, FilterServer> kRegistration({
               "and so learns each client's number of matches and which items clients have in "
               "common, also from one discovery to the next. It can falsify the result.",
     .needs = {"filter"},
-    .offers = {"two-servers"},
+    .offers = {"two-servers", "shows-values"},
     .hardness = RestsOn({.assumptions = {"a trusted filter server"}, .post_quantum = true}),
 });
 

@@ -92,6 +92,7 @@ bool ShowsItems(const Protocol& protocol) {
 
 std::optional<std::string> WhyUnsafe(const Protocol& protocol) {
   if (ShowsItems(protocol)) return "it does not hide the client's items from the server";
+  if (protocol.Offers("shows-values")) return "it shows the client's PRF values to a server";
   if (auto caveat = CaveatOfLookupParameters(protocol)) return caveat;
   if (const uint64_t bits = protocol.CombinedHardness().security_bits; bits < kLeastSecurityBits) {
     return "it has " + std::to_string(bits) + " bits of security, and not " +

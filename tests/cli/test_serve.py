@@ -60,6 +60,9 @@ def test_every_protocol_serves_new_and_returning_clients_through_a_change(upsi, 
             second = stack.enter_context(serving(upsi, *protocol, "--follow", first.address, "--state", "second"))
             assert "--second-server" in discover(upsi, first.address, code=2)
             arguments += ["--second-server", second.address]
+        if "filter-server" in protocol:  # A user who expects PIR must not get it on the server's word.
+            assert "shows the client's PRF values" in discover(upsi, first.address, *arguments, code=1)
+            arguments += ["--protocol", upsi.json("discover", first.address, "--terms")["protocol"]]
         assert discover(upsi, first.address, *arguments) == MATCHES
         write_lines(tmp_path / "users.txt", [*USERS[2:], CONTACTS[0]])
         assert "1 added, 2 removed" in first.reload()
