@@ -8,6 +8,7 @@ from pathlib import Path
 import jinja2
 from targets import FOLDER, GROUPS
 
+from upsi_bench.analysis.checks import composition_checks
 from upsi_bench.analysis.estimate import Estimate, estimate
 from upsi_bench.analysis.findings import Findings, analyse
 from upsi_bench.analysis.results import Results, load_results
@@ -24,6 +25,7 @@ HERE = Path(__file__).resolve().parent
 ROOT = HERE.parents[1]
 PAGE = ROOT / "docs" / "results.md"
 NOT_MEASURED = "not measured"
+NARROW = 0.05
 
 
 def three_digits(number: float) -> str:
@@ -33,6 +35,12 @@ def three_digits(number: float) -> str:
 def with_interval(value: Estimate) -> str:
     upper_half = value.interval[1] / value.mean - 1 if value.interval and value.mean and not value.is_bound else 0
     return three_digits(value.mean) + (f" ±{upper_half:.0%}" if upper_half >= 0.005 else "")
+
+
+def _kind_of_time(value: Estimate) -> str:
+    if value.is_bound or not value.interval:
+        return "bound" if value.is_bound else "single"
+    return "narrow" if value.high <= (1 + NARROW) * value.mean else "wide"
 
 
 def describe_machine(records: Sequence[Record]) -> str:
@@ -49,10 +57,19 @@ class Reference:
         self._findings = findings
         self.machine = describe_machine(findings.results.verified)
         self.statuses = Counter(value.status for value in findings.values)
+        self.published = Counter(value.status for value in findings.values if value.cell.entry.value and value.ours)
+        self.minutes = round(sum(record.planning.seconds for record in findings.results.records) / 60)
+        # The largest for each protocol.
+        self.checks = list({check.protocol: check for check in composition_checks(findings.results)}.values())
         self.papers = [key for key, paper in findings.papers.items() if paper.authors]
 
     def verdicts(self, papers: Sequence[str]) -> Counter[str]:
         return Counter(verdict.outcome for table, verdict in self._findings.verdicts if paper_of(table.name) in papers)
+
+    def times(self, statuses: Sequence[str]) -> Counter[str]:
+        """How many times with these statuses are bounds, have one sample, or have a narrow or a wide interval."""
+        values = (each for each in self._findings.values if METRICS[each.cell.metric].dimension == "time")
+        return Counter(_kind_of_time(each.ours) for each in values if each.ours and each.status in statuses)
 
     def cell(self, table: str, row: str, **keys: str | int) -> str:
         """Our value of the one cell with these columns of cells.csv, and then the published one."""
@@ -112,7 +129,7 @@ def render() -> str:
         trim_blocks=True,
         keep_trailing_newline=True,
     )
-    environment.filters.update(label=label, size=format_size, thousands="{:,}".format)
+    environment.filters.update(label=label, size=format_size, thousands="{:,}".format, with_interval=with_interval)
     return environment.get_template("page.md.j2").render(
         reference=Reference(analyse(load_results([ROOT / "results" / "reference"]))),
         speed=Speed(FOLDER),

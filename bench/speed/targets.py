@@ -62,6 +62,11 @@ GROUPS: dict[str, Sequence[Case]] = {
         _oprf("oprf-ristretto255", 14, mode="verifiable"),
         _oprf("oprf-p256", 12),
         _oprf("ecc-dh-oprf", 12),
+        _oprf("ecc-dh-oprf", 12, curve_library="openssl"),
+        _oprf("gold", 17),
+        _oprf("alt-mod", 20),
+        _oprf("alt-mod", 20, field_bits=8),
+        _oprf("pool", 17),
     ),
     "threads": [_on_threads(case, threads) for case in THREADED for threads in (1, 2)],
     "ot": (

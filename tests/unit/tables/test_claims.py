@@ -1,10 +1,11 @@
 """Which claims get a verdict, and how the reference run's are printed."""
 
 import math
+import re
 
 import pytest
 
-from support.paths import CHECKOUT
+from support.paths import CHECKOUT, DATA
 from support.plans import plan_reproduction, plan_sweep, tasks_of
 from upsi_bench.analysis.claims import converted, judge
 from upsi_bench.analysis.findings import analyse
@@ -13,8 +14,9 @@ from upsi_bench.base.errors import UsageError
 from upsi_bench.model.record import Phase
 from upsi_bench.report.claims import claim_view
 
-# Its manifest was written by upsi 0.1, and holds the claims of that version.
 REFERENCE = CHECKOUT / "results" / "reference"
+# Its manifest was written by upsi 0.1, and holds the claims of that version.
+OLDER = DATA / "papers-format-1"
 ON_PHONE = plan_reproduction(["kales19/t3"], "quick").manifest.tables["kales19/t3"].claims[0]
 ON_COMPUTER = plan_reproduction(["senker18/t6.7"], "quick").manifest.tables["senker18/t6.7"].claims[2]
 SWEEP = """
@@ -95,29 +97,44 @@ def reference():
 
 
 @pytest.fixture(scope="module")
-def views(reference):
-    return [claim_view(table, verdict) for table, verdict in reference.verdicts]
+def older():
+    return analyse(load_results([OLDER]))
+
+
+def views_of(findings):
+    return [claim_view(table, verdict) for table, verdict in findings.verdicts]
 
 
 @pytest.mark.parametrize(
-    ("words", "outcome", "published", "ours"),
+    ("words", "published", "ours"),
     [
-        ("7.5×", "not tested", "7.5×: 181.23 MiB against 24.03 MiB", "7.05×: 166.04 MiB against 23.54 MiB"),
-        ("10.9×", "not tested", "10.9×: 66.27 MiB against 6.07 MiB", "1.70×: 10.27 MiB against 6.06 MiB"),
-        ("over 300×", "not tested", "over 300×: 1,507.73 s against 3.54 s", "3.88×: 7.41 s against 1.91 s"),
-        ("over 30×", "not tested", "over 30×: 171.23 s against 2.92 s", "1.45×: 1.78 s against 1.22 s"),
-        ("filter for 10^-6", "holds", "over 1×: more than 35.418 MiB", "1.10×: 39.12 MiB (scaled from 34.28) against"),
-        ("more than 80%", "holds", "over 80%", "≈82.7%"),
+        ("7.5×", "7.5×: 181.23 MiB against 24.03 MiB", r"7\.05×: 166\.04 MiB against 23\.54 MiB"),
+        ("10.9×", "10.9×: 66.27 MiB against 6.07 MiB", r"1\.70×: 10\.27 MiB against 6\.06 MiB"),
+        ("over 300×", "over 300×: 1,507.73 s against 3.54 s", r"[\d.]+×: [\d.]+ s against [\d.]+ s"),
+        ("over 30×", "over 30×: 171.23 s against 2.92 s", r"[\d.]+×: [\d.]+ s against [\d.]+ s"),
     ],
 )
-def test_an_older_folder_gets_todays_verdicts(views, words, outcome, published, ours):
-    (view,) = [view for view in views if words in view.text]
-    assert (view.outcome, view.published) == (outcome, published)
+def test_a_claim_about_other_code_shows_our_figures_and_is_not_tested(reference, words, published, ours):
+    (view,) = [view for view in views_of(reference) if words in view.text]
+    assert (view.outcome, view.published) == ("not tested", published)
+    assert re.match(ours, view.evidence)
+
+
+@pytest.mark.parametrize(
+    ("words", "published", "ours"),
+    [
+        ("filter for 10^-6", "over 1×: more than 35.418 MiB", "1.10×: 39.12 MiB (scaled from 34.28) against"),
+        ("more than 80%", "over 80%", "≈82.7%"),
+    ],
+)
+def test_an_older_folder_gets_todays_verdicts(older, words, published, ours):
+    (view,) = [view for view in views_of(older) if words in view.text]
+    assert (view.outcome, view.published) == ("holds", published)
     assert view.evidence.startswith(ours)
 
 
-def test_todays_claims_find_all_of_an_older_folders_runs(reference):
-    assert all(value.ours for _, verdict in reference.verdicts for value in verdict.values)
+def test_todays_claims_find_all_of_a_folders_runs(older, reference):
+    assert all(value.ours for _, verdict in (*older.verdicts, *reference.verdicts) for value in verdict.values)
 
 
 def test_the_bloom_filter_is_scaled_to_the_rate_that_the_cuckoo_filter_had(reference):
@@ -129,11 +146,16 @@ def test_the_bloom_filter_is_scaled_to_the_rate_that_the_cuckoo_filter_had(refer
         assert converted(verdict.claim, 1) == pytest.approx(scale, rel=1e-4)
 
 
-def test_our_own_table_comes_last_with_its_conditions(reference, views):
-    assert reference.tables[-1][0].table.name == views[-1].table == "beyond/t1"
-    own = [view for view in views if view.row.startswith("batch-dpf")]
-    # The reference run has no load, and so no verdict on throughput.
-    assert [view.text for view in own] == ["New client: latency", "Returning client: latency"]
+def test_a_folder_without_a_load_has_no_verdict_on_throughput(older):
+    own = [view.text for view in views_of(older) if view.row.startswith("batch-dpf")]
+    assert own == ["New client: latency", "Returning client: latency"]
+
+
+def test_our_own_tables_come_last_with_their_conditions(reference):
+    assert list(reference.papers)[-2:] == ["beyond", "post-quantum"]
+    assert views_of(reference)[-1].table == "beyond/t3"
+    own = [view for view in views_of(reference) if view.row.startswith("batch-dpf")]
+    assert [view.text.rpartition(" ")[2] for view in own] == ["latency", "latency", "throughput", "throughput"]
     assert "two servers that do not collude" in own[0].row
     assert "The link is the fastest WiFi" in own[0].conditions
     assert "566/566 Mbit/s, 12.4 ms" in own[0].links

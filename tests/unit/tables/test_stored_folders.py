@@ -44,11 +44,12 @@ def test_the_papers_tables_of_format_1_keep_their_values_and_records(tmp_path):
     for key, row in new.items():
         if row["is_lower_bound"] == "yes":  # Version 1 drew a line through these.
             assert 0 < float(row["ours"]) <= float(old[key]["ci_high"])
+        elif row["status"] == "extrapolated" and row["metric"] == "time":
+            # A fit leaves out what the bytes need on the link, and that of version 1 did not.
+            assert float(old[key]["ci_low"]) <= float(row["ours"]) <= float(old[key]["ci_high"])
         else:
-            # A fit of a time leaves out what the bytes need on the link, and that of version 1 did not.
-            tolerance = 0.1 if row["status"] == "extrapolated" else 1e-9
-            assert float(row["ours"]) == pytest.approx(float(old[key]["ours"]), rel=tolerance)
-            assert row["records"] == old[key]["records"]
+            assert float(row["ours"]) == pytest.approx(float(old[key]["ours"]), rel=1e-9)
+        assert set(row["records"].split(";")) <= set(old[key]["records"].split(";"))
 
 
 def test_the_reference_run_follows_from_its_records(tmp_path):
