@@ -59,9 +59,10 @@ def extrapolate(
 ) -> Extrapolation:
     """Fits a line through the means of three or more rising sizes, and reads it at `target`.
 
-    The i-th samples of all sizes give one independent prediction each. The interval is as wide as theirs, plus the
-    error on the size left out, plus a margin that grows with the distance. With `growth_only`, the value lacks the
-    line's constant. `known` is a part of the value at each size and then at `target`, which the line leaves out.
+    The i-th samples of all sizes give one prediction each, and a size's only sample counts in all of them. The interval
+    is as wide as theirs, plus the error on the size left out, plus a margin that grows with the distance. With
+    `growth_only`, the value lacks the line's constant. `known` is a part of the value at each size and then at
+    `target`, which the line leaves out.
     """
     *known_there, known_at_target = [0.0] * (len(sizes) + 1) if growth_only or not known else known
     rests = [[value - part for value in values] for values, part in zip(samples, known_there, strict=True)]
@@ -73,7 +74,8 @@ def extrapolate(
     line, shorter = fit_line(sizes, means), fit_line(sizes[:-1], means[:-1])
     miss, largest = shorter.at(sizes[-1]) - means[-1], statistics.fmean(samples[-1])
     error = miss / largest if largest else float(miss > 0)
-    spread = estimate([read(fit_line(sizes, values)) for values in zip(*rests, strict=False)])
+    repetitions = min((len(values) for values in rests if len(values) > 1), default=1)
+    spread = estimate([read(fit_line(sizes, [each[n % len(each)] for each in rests])) for n in range(repetitions)])
     value, interval = read(line), None
     if spread.interval or is_exact:
         margin = _COUNT_MARGIN if is_exact else _DRIFT + _DRIFT_OF_A_DOUBLING * math.log2(target / sizes[-1])

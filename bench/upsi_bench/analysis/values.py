@@ -25,6 +25,8 @@ Status = Literal["measured", "composed", "extrapolated", "computed", "cited", "m
 _BY_EVIDENCE: tuple[Status, ...] = ("extrapolated", "composed", "measured")
 # As a share of a value.
 _NEGLIGIBLE = 0.001
+# A cell's own run with fewer timed samples, as the end of a budget leaves it, gives way to components that have more.
+_FEW_SAMPLES = 3
 
 
 @dataclass(frozen=True)
@@ -135,11 +137,12 @@ def _on_one_machine(cell: Cell, results: Results, client: Client) -> Value:
     if cell.inputs:
         return _worked_out(cell, {name: _on_one_machine(each, results, client) for name, each in cell.inputs.items()})
     whole = from_whole_run(cell, results, client)
-    if whole.status == "failed" or not cell.components or (whole.ours and whole.bounds):
+    is_enough = whole.ours and (METRICS[cell.metric].exact or whole.ours.n >= _FEW_SAMPLES)
+    if whole.status == "failed" or not cell.components or is_enough:
         return whole
     composed = from_components(cell, results, client)
-    # One timed sample gives way to components that have an interval.
-    return whole if whole.ours and not (composed.status == "composed" and composed.bounds) else composed
+    has_more = composed.status == "composed" and composed.ours and whole.ours and composed.ours.n > whole.ours.n
+    return whole if whole.ours and not has_more else composed
 
 
 def from_whole_run(cell: Cell, results: Results, client: Client) -> Value:

@@ -100,3 +100,9 @@ def test_the_cheapest_cells_get_their_samples_first_and_the_hopeless_last():
     assert granted(10) == {"cheap": 7}
     assert granted(210) == {"cheap": 7, "dear": 7}
     assert granted(400) == {"cheap": 7, "dear": 7, "hopeless": MOST_SAMPLES}
+
+
+def test_a_size_with_one_sample_leaves_a_line_its_interval():
+    found = extrapolate([1, 4, 16], [[0.9, 1, 1.1], [3.9, 4, 4.1], [17]], 64).estimate
+    assert (found.n, found.low < 64 < found.high) == (3, True)
+    assert extrapolate([1, 4, 16], [[1], [4], [17]], 64).estimate.interval is None

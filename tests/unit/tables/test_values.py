@@ -191,6 +191,13 @@ def composed_total(make_record, users=2**20, **changes):
     return value_of(cell(on_wifi, components, phase="total"), *records), parts
 
 
+@pytest.mark.parametrize(("own", "status"), [(1, "composed"), (2, "composed"), (3, "measured")])
+def test_a_cells_own_run_with_few_samples_gives_way_to_its_components(make_record, own, status):
+    small = CASE.model_copy(update={"server_size": 64})
+    whole = cell(components=[Component(case=small, phase="online", metric="time")])
+    assert value_of(whole, make_record(CASE, own), make_record(small, 5)).status == status
+
+
 def test_a_sum_counts_slow_start_once(make_record):
     total, parts = composed_total(make_record, shaper="packet")
     # The window doubles 7.1 times up to 2 MB, and what is sent meanwhile is worth nearly one round trip.
