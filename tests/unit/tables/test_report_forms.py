@@ -139,7 +139,7 @@ def test_a_papers_figures_are_drawn_and_keep_their_values(older_papers):
         assert (older_papers / f"figures/kiss17-{name}.pdf").read_bytes().startswith(b"%PDF")
         assert "<img" in re.search(rf'<section id="kiss17-{name}">.*?</section>', page, re.DOTALL)[0]
     line = [cell for cell in read_cells(older_papers) if (cell["table"], cell["row"]) == ("kiss17/f7", "GC-PSI")]
-    assert [cell["status"] for cell in line] == ["measured", "measured", "composed"]
+    assert [cell["status"] for cell in line] == ["composed", "composed", "extrapolated"]
     assert [float(cell["ours"]) for cell in line] == pytest.approx([(0.001 + 2e-8 * 2**k) / 2 for k in (15, 20, 25)])
 
 
