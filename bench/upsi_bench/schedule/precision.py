@@ -45,7 +45,8 @@ def samples_needed(parts: Sequence[Reading], precision: float) -> list[int]:
     counts, spreads = [part.record.samples for part in parts], [part.spread for part in parts]
 
     def gain(n: int) -> float:
-        return spreads[n] * (counts[n] ** -0.5 - (counts[n] + 1) ** -0.5) / max(parts[n].sample_seconds, 1e-3)
+        narrowing = 1 / math.sqrt(counts[n]) - 1 / math.sqrt(counts[n] + 1)
+        return spreads[n] * narrowing / max(parts[n].sample_seconds, 1e-3)
 
     while sum(spread / math.sqrt(count) for spread, count in zip(spreads, counts, strict=True)) > allowed:
         if not (unfinished := [n for n, count in enumerate(counts) if count <= MOST_SAMPLES and spreads[n]]):
