@@ -1,3 +1,21 @@
+# The folders are layers, and each uses only those above it:
+#
+#   core                blocks, AES, hashes, randomness, the vector layer and the registry of parts
+#   net                 Channel, which frames and counts messages over a Transport
+#   group, ot, garble   groups, oblivious transfer and garbled circuits
+#   oprf, filter        OPRFs and filters
+#   pir, lookup         the building blocks of PIR, with its lattice arithmetic; the lookups
+#   backends            adapters to libOTe and MIRACL
+#   psi, drivers        Protocol and the driver that joins any parts; DH-PSI and PIR-PSI
+#   state               stored state and query limits
+#   session             Client, Server and SecondServer: the handshake and the order of phases
+#   service, library    the client of a long-running server, and its C interface; libupsi ends here
+#   serve               the long-running server: TLS, limits and the editions of its set
+#   plugin              the plug-in header, the C ABI and the conformance suite
+#   workload            synthetic sets, set files and the database cache
+#   load                the simulated clients of `upsi load`
+#   party               main(), which speaks JSON and times each step
+
 include(../cmake/party.cmake)
 include(../cmake/kernels.cmake)
 find_package(nlohmann_json 3.10 REQUIRED)

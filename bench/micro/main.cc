@@ -1,5 +1,5 @@
 // upsi-micro. With arguments it is a Google Benchmark program like any other. Without, it takes a
-// job as upsi-party does, so that every target can run it; docs/reference/party.md gives the role
+// job as upsi-party does, so that every target can run it; party/questions.h gives the role
 // "micro".
 
 #include <nlohmann/json.hpp>

@@ -1,5 +1,13 @@
 // What the suites of the primitives share. A benchmark is named group/operation, in lower case, and
 // checks what it has computed once its clock has stopped.
+//
+// What an item is, by a benchmark's name:
+//
+//   aes/, hash/, transpose/, lowmc/   a block
+//   garble/, evaluate/                an AND gate
+//   ot/, group/                       an OT, for both parties; an exponentiation
+//   prf/, filter/                     a server item; one of 2^16 values
+//   dpf/, checklist/                  a key, scanned record, hint or answer, on 2^14 records
 #pragma once
 
 #include <benchmark/benchmark.h>

@@ -61,6 +61,7 @@ class Reference:
         self.minutes = round(sum(record.planning.seconds for record in findings.results.records) / 60)
         # The largest for each protocol.
         self.checks = list({check.protocol: check for check in composition_checks(findings.results)}.values())
+        self.far_checks = [check for check in self.checks if abs(check.error) > 0.05]
         self.papers = [key for key, paper in findings.papers.items() if paper.authors]
 
     def verdicts(self, papers: Sequence[str]) -> Counter[str]:

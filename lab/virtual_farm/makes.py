@@ -74,6 +74,8 @@ def _make(soc: str, clusters: Sequence[_Cluster], parked: Collection[int] = (), 
     }
 
 
+# When idle, the Snapdragon parks two big cores and lowers their clock caps. The MediaTek parks all big cores and caps
+# every clock; it has USB 2 and no thermal HAL. The Pixel switches its big cores off, and has a frozen battery service.
 MAKES = {
     "snapdragon": _make(
         "Snapdragon",

@@ -1,6 +1,7 @@
 """The `tc` shaper: the kernel's htb and netem, on a lab's interface or on a veth pair of our own.
 
 The rules match the servers' addresses and ports, and last for one route. All other traffic passes unshaped.
+They are the root qdisc 1a0e: and a device upsi-ifbN.
 """
 
 import json

@@ -12,6 +12,9 @@
 //                    and    ρ⁻¹π and π(s) ⊕ p       from the client.
 //    From these it has  v ⊕ π(σ(r)), and nothing else.
 // 4. The client intersects its values i, masked with r[3i + j] for each j, with that list by KKRT.
+//
+// The table has three hash functions and 1.27 slots of 16 bytes for each item. The client's n =
+// 3·contacts reads go into c·n / log2 n bins.
 #pragma once
 
 #include <vector>

@@ -1,3 +1,11 @@
+// A download adds 80 bytes of headers to a filter, and 8 for each 2^16 cuckoo slots or 256 KiB of
+// Bloom cells. The request for an update has 24 bytes. Its answer adds 56, and 8 for each 256 KiB.
+// Versions have a random stamp, so a restored server is detected.
+//
+// A cuckoo filter is full at the highest of its first load, `load` + 0.01, and 0.9 (0.8 with
+// buckets of two, 0.4 with buckets of one). An Elias–Fano filter with a mean of b is full at b + √b
+// items for each bucket. A Bloom filter is full at twice its `fpr`.
+
 #include "filter/versioned_filter.h"
 
 #include <algorithm>

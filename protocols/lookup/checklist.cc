@@ -2,6 +2,18 @@
 // pir/hint_book.h on each partition of the filter. The first server is the offline one. In the
 // setup it sends, for each partition, a seed and the parities of that seed's sets. The key of this
 // client's trees follows from the seeds.
+//
+// The client's index has 1, 2, 4 or 8 hints for each bucket, at 2 bytes each. Privacy requires the
+// first hint that contains a bucket, and every query replaces a hint. An index with one hint for
+// each bucket therefore goes stale, and queries slow down; with eight they do not. The default
+// memory gives eight up to 2^28 items, and one at 2^31. With coverage=1 the index holds the first
+// 36·√n hints, and at most 65,535. The fixed amount of searching grows with the reads since the
+// setup: see pir/search_budget.h.
+//
+// Unlike in DISCO's code, a partition is padded to a power of two, so that a set's members are
+// uniform. A hint's shift is below n and not √n, which would distinguish real queries from dummies.
+// Without DISCO's serialisation, a query and its answer take 196 bytes instead of 236 at 2^22
+// buckets.
 
 #include <bit>
 

@@ -1,6 +1,10 @@
 // SimplePIR over the filter: see pir/simple_pir.h. The filter is cut into partitions, each a matrix
 // whose columns are runs of neighbouring buckets. Every partition gets the same number of queries,
 // and a dummy is random bytes. The hint is the same for all clients, and a client may keep it.
+//
+// A matrix is shaped so that a new client's traffic is least at `planned_reads`. With at most 2^18
+// columns, a byte of any table is decrypted wrongly with a chance below 2·exp(−(2^23 /
+// (11·128·2^9))² / 2) < 2^-96.
 
 #include <cmath>
 

@@ -7,10 +7,13 @@
 //   read    of bucket (i*, x), which is in hint h, with r_i uniform:
 //             the first server gets    p_i(r_i) for every row
 //             the second server gets   p_i(h), but a uniform place in row i*
-//           PerServer send those Q buckets. In every row but i*, p_i(h) and p_i(r_i) then change
+//           Both send those Q buckets. In every row but i*, p_i(h) and p_i(r_i) then change
 //           places, so that to the second server the permutations are uniform again.
 //
 // The price is the client's memory: it holds every permutation and its inverse.
+//
+// The authors' code (SinglePass712/Submission) differs from Figure 3: it sends both servers the
+// same position in the wanted row, and also swaps in that row.
 
 #include <cmath>
 #include <mutex>

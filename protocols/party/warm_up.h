@@ -6,6 +6,9 @@
 
 namespace upsi {
 
+// The order is a ping's "warm_up", such as {"cores": [4, 5, 6, 7], "threads": 1}, and the result
+// is the pong's.
+//
 // Keeps the order's `threads` busy for a tenth of a second, and meanwhile pins the whole process to
 // its `cores`, unless that list is empty. A kernel refuses cores that are parked until load wakes
 // them, so the first call in a process goes on for up to a second. A refusal is not an error.

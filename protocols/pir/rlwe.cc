@@ -1,3 +1,40 @@
+// The layout. A record is one bucket, or several neighbouring ones if that lowers the traffic, and
+// has l words of 16 bits. The records form m rows of 682. The n = 2,048 slots form three groups of
+// 682 bins, and each row is permuted into each group. A coefficient of P_ij lies between −t/2 and
+// t/2. The client rounds q·μ_i/t at random, with the error ρ_i. The server rounds A_j, which it has
+// precomputed, to α bits, and B_j to β bits.
+//
+// The noise. Modulo q, a coefficient of B_j + A_j·s is q/t times the plaintext's, plus three terms.
+// The bounds hold for any table.
+//
+//   1. Σ (e_i + ρ_i)·P_ij has m·n independent terms. An error is sub-Gaussian with the
+//      parameter² 10.5, and ρ with 1/4. A coefficient of P_ij is at most 2^15. So
+//      σ₁² = m·n·10.75·2^30. A table of random words has a third of that.
+//   2. The rounding of A_j, times s, has n independent terms, since A_j is fixed before s is drawn.
+//      A coefficient of s has the parameter² 2/3. So σ₂² = n·(2/3)·(q / 2^(α+1))².
+//   3. The rounding of B_j is at most f = q / 2^(β+1).
+//
+// NoiseBound also adds ρ's bias of at most 1/t, and the errors of the fixed-point arithmetic. A
+// coefficient is wrong only if the noise reaches q/2t, so a query fails with a chance of at most
+//
+//   2·l·n·exp(−z²/2), where z = (q/2t − f) / √(σ₁² + σ₂²).
+//
+// α and β are the fewest bits that put this under 2^-50: with the default filter, 25 and 18 for
+// 2^20 users, and 28 and 21 for 2^30. The bound allows 1,792 rows, and a larger table gets longer
+// records.
+//
+// The batch code. By Hall's theorem, r records lack bins of their own only if some k of them have
+// all their bins among k − 1. If those are s₁, s₂ and s₃ bins of the three groups, a record has its
+// bins there with the chance s₁·s₂·s₃ / 682³, which is largest for equal shares. Records of
+// different rows have independent bins. Those of one row are drawn without replacement, which only
+// lowers the chance. So a query fails with a chance of at most
+//
+//   Σ_k C(r, k)·C(2046, k − 1)·(s₁·s₂·s₃ / 682³)^k, where s_g = ⌊(k − 2 + g) / 3⌋.
+//
+// That is 2^-47.1 for r = 1,024. The chance is over the permutations, which come from AES under a
+// fixed key and are modelled as uniform. It holds for reads that do not depend on them, as PRF
+// values do not.
+
 #include "pir/rlwe.h"
 
 #include <cmath>

@@ -1,5 +1,5 @@
-// What the client and the server of the RLWE batch PIR share. docs/protocols/one-server.md derives
-// the bounds. The parameters are upsi's own, and no paper vouches for them.
+// What the client and the server of the RLWE batch PIR share. rlwe.cc derives the bounds. The
+// parameters are upsi's own, and no paper vouches for them.
 //
 // A plaintext has 2,048 slots, and each is a bin of a ShuffledBatchCode. P_ij holds, in each slot,
 // word j of that bin's record in row i. The masks a_i are public constants.

@@ -1,3 +1,7 @@
+// In format 1, a file has the 8 bytes "upsistat", the format number (8 bytes, little-endian), and
+// the SHA-256 of the rest. The rest is messages as net/channel.h frames them: key=value lines with
+// the file's name, the parts and their parameters, and then the content.
+
 #include "state/folder.h"
 
 #include <fcntl.h>

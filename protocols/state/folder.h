@@ -1,4 +1,4 @@
-// A folder of files that outlive the process. docs/protocols/state.md gives their format.
+// A folder of files that outlive the process. folder.cc gives their format.
 #pragma once
 
 #include <functional>

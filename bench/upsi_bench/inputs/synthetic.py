@@ -1,4 +1,9 @@
-"""The true intersection of the synthetic sets, worked out independently of upsi-party. See docs/reference/party.md."""
+"""The true intersection of the synthetic sets, worked out independently of upsi-party.
+
+Synthetic items are numbered, and the server has those below server_size. The client's item at position j is shared if
+j is even and j / 2 < server_size. Otherwise its number is server_size + j + sample * 100 * 2^36. psi.regions assigns
+the numbers modulo 100 by the percentages: first to "other", then in the order given.
+"""
 
 from collections.abc import Set
 

@@ -1,4 +1,7 @@
-"""A record: every sample of one case, with the evidence for it. Each list holds one entry a repetition."""
+"""A record: every sample of one case, with the evidence for it.
+
+Each list holds one entry for each sample. Times are in seconds and sizes in bytes.
+"""
 
 from typing import Literal
 
@@ -15,13 +18,19 @@ class Model(BaseModel):
 
 
 class Phase(Model):
+    # Wall time.
     seconds: list[NonNegativeFloat] = []
+    # Summed over threads and servers.
     client_cpu_seconds: list[NonNegativeFloat] = []
     server_cpu_seconds: list[NonNegativeFloat] = []
+    # With framing.
     to_client: list[NonNegativeInt] = []
     to_server: list[NonNegativeInt] = []
     between_servers: list[NonNegativeInt] = []
+    # Round trips, as the client sees them.
     rounds: list[NonNegativeInt] = []
+    # Named parts of the phase; if both parties have one, the longer. An OPRF's server_setup has "read", "encrypt" and
+    # "insert". Without stored state, update has "encrypt", "insert" and "exchange".
     timers: dict[str, list[NonNegativeFloat]] = {}
     # The same bytes as the shaper counted them; empty on a link without one.
     link_to_client: list[NonNegativeInt] = []
@@ -111,6 +120,7 @@ class Link(Model):
 
 
 class PartyRecord(Model):
+    # "local", "docker", "ssh", "ssh+docker", "qemu", "adb" or "adb+wifi".
     target: str
     threads: int
     cpu: str
@@ -135,6 +145,13 @@ class PartyRecord(Model):
     ran_on: list[list[int]] = []
     memory_limit: int | None = None
     # A phone's readings around each sample, and the guards' limits; None is what the phone does not tell.
+    #   battery_percent, powered         before the sample
+    #   celsius_before, celsius_after    of the battery; cpu_celsius_* are of the hottest CPU sensor
+    #   thermal_status, cooling_step     the highest reading, from 0 to 6; the highest step of a CPU's cooling device
+    #   mhz_before, mhz_after            the clock after the first and the last warm-up
+    #   cap_mhz, nominal_mhz             the lowest cap under load, and that core's top clock
+    #   screen_on, retakes               on WiFi only; how often the sample was repeated
+    #   min_battery, max_celsius, max_thermal_status    the limits
     health: dict[str, list[float | None]] = {}
     ignored_guards: list[str] = []
     # The guards for which the phone had no reading.
@@ -190,9 +207,13 @@ class Record(Model):
     schema_version: Literal[1] = Field(default=1, alias="schema")
     # The file's name in records/, without ".json".
     id: str
+    # As requested. Its own_sets and stored mark a user's files and --state, and load has the options of `upsi load`.
     case: Case
+    # The last that added to it.
     scale: Scale | None = None
+    # The start, in UTC.
     created: str
+    # The case with its defaults filled in; None for a part that the protocol lacks.
     protocol: str
     filter: str | None
     lookup: str | None
@@ -202,20 +223,26 @@ class Record(Model):
     client_size: int
     schedule: Schedule
     # "missing" is a case that was not tried because it cannot fit; `note` says why, as it does for "failed".
+    # A failed record keeps its good samples.
     status: Literal["measured", "failed", "missing"]
     note: str = ""
     # The notes of failures after which the case was tried again.
     earlier_failures: list[str] = []
+    # Those of a cell that apply to a run, and "stored".
     flags: list[str] = []
+    # Whether all checks passed.
     verified: bool
+    # The items that were found, and the wrong ones among them.
     matches: list[NonNegativeInt] = []
     false_positives: list[NonNegativeInt] = []
+    # Of one lookup, as planned.
     false_positive_rate: float
-    # The rate of the very filter that each sample built. Verification tests `false_positives` against these.
+    # An upper bound for the filter that each sample built. Verification tests `false_positives` against these.
     built_false_positive_rates: list[NonNegativeFloat] = []
     # The chance of at least one false positive in a run, if the server has none of the client's items.
     run_false_positive_rate: float | None = None
     total: Seconds = Seconds()
+    # Reading the sets.
     ingest: Seconds = Seconds()
     # The slower party's loading of constants, once for each process; it belongs to no phase.
     startup: Seconds = Seconds()
@@ -228,6 +255,7 @@ class Record(Model):
     # A load has no phases, and its `total` is the mean latency.
     load: UnderLoad | None = None
     facts: dict[str, list[float]] = {}
+    # What the client must keep between setup and online.
     client_storage: list[NonNegativeInt] = []
     # For the "server" and the "client", if they keep state between runs.
     state: dict[str, Storage] = {}

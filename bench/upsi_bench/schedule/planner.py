@@ -1,4 +1,15 @@
-"""Chooses the runs that give cells the best status for a budget. It measures nothing itself."""
+"""Chooses the runs that give cells the best status for a budget. It measures nothing itself.
+
+After the cheapest runs that give every cell a value, the budget is spent in this order:
+
+1. Up to half builds filters at their real size, each within a third and within 90 s.
+2. From the long scale on, up to four fifths of the rest gives the cells with priority their real size.
+3. Up to a fifth of the rest goes to one end-to-end run of each protocol, as large as fits or as its cells with
+   priority.
+4. Then come the sizes with the most gain for each second, up to the real one. A claim's cell counts four times as much
+   as another published one, and an unpublished one half.
+5. The precision's samples follow, and last the cells' own runs.
+"""
 
 import heapq
 import math

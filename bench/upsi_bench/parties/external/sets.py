@@ -46,7 +46,7 @@ def open_sets(case: Case, own: OwnSets | None, sample: int = 0) -> Iterator[SetF
 
 
 def _synthetic(case: Case, server: IO[bytes], sample: int) -> list[bytes]:
-    """Writes the server's items and gives the client's: 128 bits each in hex, shared as in docs/reference/party.md."""
+    """Writes the server's items and gives the client's: 128 bits each in hex, shared as in inputs/synthetic.py."""
     source = random.Random(case.seed)
 
     def lines(count: int) -> bytes:

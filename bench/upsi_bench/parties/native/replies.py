@@ -1,4 +1,4 @@
-"""The JSON that upsi-party answers with. docs/reference/party.md describes it.
+"""The JSON that upsi-party answers with. docs/reference/party.md has the order of the commands.
 
 A night steers older commits too, so a key that a release has added needs a default.
 """
@@ -37,6 +37,7 @@ class Ready(Reply):
     size: int
     ingest_seconds: float = 0
     startup_seconds: float = 0
+    # Of a server.
     port: int = 0
     key_per_client: bool = False
 
@@ -59,6 +60,7 @@ def core_use(before: Sequence[CoreReport], after: Sequence[CoreReport]) -> CoreU
 class Counts(Reply):
     sent: int
     received: int
+    # Half the number of unbroken runs of sending or receiving, rounded up. A client counts both servers together.
     rounds: int
 
 
@@ -70,10 +72,11 @@ class Done(Counts):
     cpu_seconds: float
     between_servers: int
     timers: dict[str, float]
+    # Whether the party has been stopped since it started.
     stopped: bool = False
     # Of `stream`.
     phases: dict[str, Counts] = {}
-    # Of `server_setup`.
+    # Of `server_setup` without stored state, if the server holds the filter.
     false_positive_rate: float | None = None
     # Of `store`.
     bytes: int = 0
@@ -84,25 +87,32 @@ class Done(Counts):
 
 
 class FilterCheck(Reply):
+    """An upper bound on a filter's false-positive rate, and the hits among lookups of random values."""
+
     rate: float
     lookups: int
     hits: int
 
 
 class Result(Reply):
+    """The answer to `finish`. A second server gives only its peak resident set."""
+
     peak_memory: int
+    # Counts such as and_gates and filter_bytes; with regions, NAME.filter_bytes and so on.
     facts: dict[str, float] = {}
+    # SHA-256 of the PRF values of the client's items, from the client and from a server with a synthetic set.
     outputs_digest: str = ""
-    # From the filter's holder.
+    # From the filter's holder, at the end of the run.
     false_positive_rate: float | None = None
     filter: FilterCheck | None = None
     filter_before_update: FilterCheck | None = None
-    # From the client.
+    # From the client: the positions that it found, and the record's client_storage.
     matches: list[int] = []
     matches_after_update: list[int] | None = None
     storage: int = 0
+    # The client's key in hex, if its values depend on one, as in dh.
     witness: str = ""
-    # From a server with a set file.
+    # In hex, from a server with a set file, for the role "verify".
     key: str = ""
 
 
@@ -128,6 +138,8 @@ class Stats(Reply):
 
 
 class Answers(Reply):
+    """Lookups of members and the missed among them; distinct strangers and the false positives among them."""
+
     members: int
     missed: int
     strangers: int
