@@ -5,9 +5,9 @@
 
 namespace upsi {
 
-// Makes a private folder in the job's "parent", and says "ready" with its path as "folder". It obeys
-// these commands until standard input ends, or until SIGTERM or SIGHUP. Then, or after a failure,
-// it removes the folder.
+// Makes a private folder in the job's "parent", and says "ready" with its path as "folder". It
+// obeys these commands until standard input ends, or until SIGTERM or SIGHUP. Then, or after a
+// failure, it removes the folder.
 //
 //   append   adds "text" to the file "name"
 //   remove   removes the file "name", or a folder with all in it

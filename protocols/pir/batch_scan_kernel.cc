@@ -34,6 +34,9 @@ void AddRow(const RowScan& scan) {
 void AddBand(const BandScan& scan) {
   // Read in place of a record that is not chosen, since a branch would be mispredicted.
   alignas(64) static constexpr uint8_t kZeros[kScanStep] = {};
+  // The sums of dozens of lookups outgrow the caches. Without prefetching, waiting for them takes
+  // half of a pass.
+  constexpr size_t kBinsAhead = 64;
   const BandScan band = scan;
   const uint8_t* zeros = kZeros;
   asm("" : "+r"(zeros));  // Or the compiler would branch around reading them.
@@ -51,6 +54,9 @@ void AddBand(const BandScan& scan) {
         records[r] = band.records + (r * band.bins + column[r]) * band.record_bytes;
       }
       for (const size_t stop = bin + run; bin < stop; ++bin) {
+        __builtin_prefetch(band.sums + (bin + kBinsAhead) * kLanes, 1, 2);
+        __builtin_prefetch(band.sums + (bin + kBinsAhead) * kLanes + kLanes / 2, 1, 2);
+        __builtin_prefetch(band.choices + bin + 2 * kBinsAhead, 0, 2);
         const uint64_t chosen = band.choices[bin] >> band.bit;
         Wide sum = Load(band.sums + bin * kLanes);
         UPSI_UNROLL for (size_t r = 0; r < kBandRows; ++r) {
