@@ -2,6 +2,7 @@ import shutil
 import subprocess
 
 import pytest
+from matplotlib.figure import Figure
 
 from support.command import Upsi
 from support.harness import measure, plain_testbed
@@ -25,6 +26,15 @@ def plain_machine(tmp_path_factory):
         if shutil.which("ccache"):  # Tests that give upsi an empty XDG_CACHE_HOME would move ccache's folder too.
             patch.setenv("CCACHE_DIR", subprocess.check_output(["ccache", "-k", "cache_dir"], text=True).strip())
         yield
+
+
+@pytest.fixture
+def empty_figure_files(monkeypatch):
+    """For tests that write reports in this process and open no figure.
+
+    upsi still builds each figure. Only matplotlib's layout and rendering are left out, which take most of the time.
+    """
+    monkeypatch.setattr(Figure, "savefig", lambda _, file, **__: file.write(b"<svg></svg>"))
 
 
 @pytest.fixture

@@ -2,8 +2,11 @@
 
 import pytest
 
+from support.command import Upsi
 from upsi_bench.model.record_files import load_records
 from upsi_bench.report.frame import load_cells
+
+pytestmark = pytest.mark.usefixtures("empty_figure_files")
 
 GRID = """
 title = "Mine"
@@ -22,6 +25,11 @@ PUBLISHED = """table,row,server_size,client_size,link,threads,params,phase,metri
 t1,A,64,4,,,,online,to_client,8,KiB,measured
 t1,B,64,4,,,,online,to_client,1,KiB,measured
 """
+
+
+@pytest.fixture
+def upsi(tmp_path):
+    return Upsi(tmp_path, in_process=True)
 
 
 @pytest.fixture

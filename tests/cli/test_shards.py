@@ -3,12 +3,20 @@ from dataclasses import replace
 
 import pytest
 
+from support.command import Upsi
 from support.paths import DATA
 from support.plans import parts, plan_reproduction
 from upsi_bench.model.case import Case, Task
 from upsi_bench.schedule.shards import groups_of, split
 
+pytestmark = pytest.mark.usefixtures("empty_figure_files")
+
 SWEEP = ["sweep", DATA / "shards.toml", "--scale", "smoke"]
+
+
+@pytest.fixture
+def upsi(tmp_path):
+    return Upsi(tmp_path, in_process=True)
 
 
 @pytest.fixture(scope="module")

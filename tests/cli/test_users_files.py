@@ -15,6 +15,8 @@ from upsi_bench.base.errors import UsageError
 from upsi_bench.base.generated import REPORT
 from upsi_bench.model.record_files import load_record, load_records, save_record
 
+pytestmark = pytest.mark.usefixtures("empty_figure_files")
+
 SMALL = ["--server-size", "16", "--client-size", "2"]
 SETS = ["--server-set", "users.txt", "--client-set", "contacts.txt"]
 SWEEP = """

@@ -11,6 +11,7 @@ from io import StringIO
 from pathlib import Path
 from unittest import mock
 
+from support.forked import run_forked
 from upsi_bench.cli.main import main
 
 UPSI = (sys.executable, "-m", "upsi_bench")
@@ -38,6 +39,8 @@ class Upsi:
     program: Sequence[str] = UPSI
     # Runs the command in the test's process, which saves its imports. It then has that process's environment.
     in_process: bool = False
+    # Saves the imports too, but a call has a process of its own, with a copy of the test's environment.
+    forked: bool = False
 
     def __call__(self, *arguments, code=0):
         """The command must exit with `code`, unless that is None."""
@@ -60,6 +63,8 @@ class Upsi:
                 process.terminate()
 
     def _run(self, arguments):
+        if self.forked and (self.program, self.environment) == (UPSI, None):
+            return Finished(*run_forked(list(map(str, arguments)), self.folder))
         with self.start(*arguments) as process:
             stdout, stderr = process.communicate()
         return Finished(process.returncode, stdout, stderr)

@@ -12,11 +12,15 @@ from upsi_bench.parties.backend import SampleRequest
 _MOST_BYTES = 512 << 20
 
 
-def warm_memory_for(request: SampleRequest) -> None:
-    """For those of the parties that run on this machine. Call it just before their first common phase."""
+def warm_memory_for(request: SampleRequest, resident_bytes: int = 0) -> None:
+    """For those of the parties that run on this machine. Call it just before their first common phase.
+
+    So much of each party's estimate is in memory already.
+    """
     cost, testbed = request.checked.info.estimate, request.testbed
     needs = ((testbed.server, cost.server_memory), (testbed.client, cost.client_memory))
-    if size := sum(size for target, size in needs if target.name in ("local", "docker")):
+    sizes = [max(size - resident_bytes, 0) for target, size in needs if target.name in ("local", "docker")]
+    if size := sum(sizes):
         warm_memory(size)
 
 

@@ -30,9 +30,3 @@ def copy(compared, tmp_path):
     shutil.copytree(compared.out / "records", tmp_path / "copy" / "records")
     shutil.copy(compared.out / "versus.json", tmp_path / "copy")
     return tmp_path / "copy"
-
-
-@pytest.fixture
-def no_figures(monkeypatch):
-    """They take most of a report's time."""
-    monkeypatch.setattr("upsi_bench.report.comparison._figures", lambda *_: [])

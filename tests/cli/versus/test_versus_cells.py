@@ -12,7 +12,7 @@ from upsi_bench.model.record_files import load_records, save_record
 from upsi_bench.report.comparison_tables import bytes_table, times_table
 from upsi_bench.report.writer import write_report
 
-pytestmark = pytest.mark.usefixtures("no_figures")
+pytestmark = pytest.mark.usefixtures("empty_figure_files")
 
 
 def sizes_after(folder, change):

@@ -90,7 +90,9 @@ def test_a_dry_run_counts_the_missing_samples_and_writes_nothing(upsi, compared,
     assert files(copy) == before
 
 
-def test_a_row_that_fails_its_check_has_no_numbers_and_gives_exit_1(upsi, compared, copy, monkeypatch, no_figures):
+def test_a_row_that_fails_its_check_has_no_numbers_and_gives_exit_1(
+    upsi, compared, copy, monkeypatch, empty_figure_files
+):
     def verify(sample, checked, truth, link, real=series.verify):
         """The real check, against a truth that one row cannot meet."""
         return real(sample, checked, set(range(8)) if checked.case.ot == "iknp" else truth, link)
@@ -136,7 +138,7 @@ def test_an_anonymous_folder_holds_nothing_of_its_author_and_the_run_still_resum
     assert "is anonymous" in upsi(*words, code=2).stderr
 
 
-def test_each_phone_gets_its_own_tables_and_an_emulated_one_no_map_or_ratio_of_times(upsi, copy):
+def test_each_phone_gets_its_own_tables_and_an_emulated_one_no_map_or_ratio_of_times(upsi, copy, empty_figure_files):
     for record in load_records(copy):
         record_path(copy, record).unlink()
         if record.protocol == NAIVE:  # As an external party may, it lacks a phase.
@@ -160,7 +162,7 @@ def test_each_phone_gets_its_own_tables_and_an_emulated_one_no_map_or_ratio_of_t
     assert not cells(copy, row=NAIVE, phase="base")
 
 
-def test_own_sets_are_measured_anew_once_a_file_changes(upsi, tmp_path, no_figures):
+def test_own_sets_are_measured_anew_once_a_file_changes(upsi, tmp_path, empty_figure_files):
     server, client, out = tmp_path / "server.txt", tmp_path / "client.txt", tmp_path / "out"
     server.write_text("ann\nbob\nbob\ncy\n")
     words = ["versus", "naive-hash", "naive-hash:tag_bits=48", "--server-set", server, "--client-set", client]

@@ -169,7 +169,9 @@ def test_the_paper_compiles_in_two_columns(paper, tmp_path):
     assert "versus-scaling-1col.pdf" in done.stdout.replace("\n", "")
 
 
-def test_a_budget_fills_the_main_table_and_its_anonymous_copy_has_the_same_values(upsi, inputs, tmp_path, no_figures):
+def test_a_budget_fills_the_main_table_and_its_anonymous_copy_has_the_same_values(
+    upsi, inputs, tmp_path, empty_figure_files
+):
     out, private = tmp_path / "out", tmp_path / "out.private"
     words = ["--server-size=2^10,2^34", *inputs, "--link=Campus=springfield", "--column=dollars", "--repeat=2"]
     words += ["--budget=4s", "--anonymous", "--out", out]

@@ -11,6 +11,8 @@ from upsi_bench.analysis.results import Results
 from upsi_bench.model.record_files import save_record
 from upsi_bench.report.writer import write_report
 
+pytestmark = pytest.mark.usefixtures("empty_figure_files")
+
 PLAN = plan_reproduction(["kales19/t3"], "quick")
 # What each says of itself, its records' flags, and how much slower than the first it is.
 CLIENTS = [

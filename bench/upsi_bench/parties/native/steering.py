@@ -35,6 +35,10 @@ def job_of(case: Case, settings: Mapping[str, Setting]) -> Message:
     return case.model_dump(include=keys) | {"settings": dict(settings)}
 
 
+# Of the 32 MiB that each estimate has for the program itself and as a margin, a run needs no more than the rest.
+_PROGRAM_BYTES = 24 << 20
+
+
 def take_sample(request: SampleRequest, local: Target) -> Sample:
     """`local` runs upsi-party on this machine, to verify a run on a user's sets."""
     with ExitStack() as stack:
@@ -160,7 +164,7 @@ class _Run:
             self._after.append(self._ping_client({}))
             return outcome
 
-        warm_memory_for(self._request)
+        warm_memory_for(self._request, _PROGRAM_BYTES)
         together("connect")
         barriers = {command: timed(command) for command in self._commands()}
         change = None
