@@ -14,8 +14,6 @@ from upsi_bench.base.errors import UsageError
 from upsi_bench.model.record import Phase
 from upsi_bench.report.claims import claim_view
 
-pytestmark = pytest.mark.usefixtures("empty_figure_files")
-
 REFERENCE = CHECKOUT / "results" / "reference"
 # Its manifest was written by upsi 0.1, and holds the claims of that version.
 OLDER = DATA / "papers-format-1"

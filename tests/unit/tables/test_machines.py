@@ -8,8 +8,6 @@ from upsi_bench.analysis.results import Results, require_poolable
 from upsi_bench.base.errors import UsageError
 from upsi_bench.report import prose
 
-pytestmark = pytest.mark.usefixtures("empty_figure_files")
-
 PLAN = plan_reproduction(["kales19"], "quick")
 OTHER_MAKE = {"cpu": "Other CPU", "fingerprint": "bbb"}
 

@@ -27,16 +27,14 @@ _SCAN_SILENCE_SECONDS = 4e-6
 _CLOCK_LIFE_SECONDS = 5
 # For sending a command to each party, on top of the time that it travels.
 _NOTICE_SECONDS = 0.001
+# Each estimate has 32 MiB for the program itself and as a margin. A run takes little of that once it has started.
+_PROGRAM_BYTES = 24 << 20
 
 
 def job_of(case: Case, settings: Mapping[str, Setting]) -> Message:
     """What the jobs of all parties have in common. `settings` have their full names."""
     keys = {"protocol", "filter", "lookup", "ot", "server_size", "client_size", "seed", "padded", "schedule"}
     return case.model_dump(include=keys) | {"settings": dict(settings)}
-
-
-# Of the 32 MiB that each estimate has for the program itself and as a margin, a run needs no more than the rest.
-_PROGRAM_BYTES = 24 << 20
 
 
 def take_sample(request: SampleRequest, local: Target) -> Sample:
