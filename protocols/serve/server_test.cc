@@ -170,6 +170,22 @@ INSTANTIATE_TEST_SUITE_P(Oprfs, ServingWithEveryOprf,
                                            "gold"),
                          [](const auto& info) { return std::to_string(info.index); });
 
+// Clients with the same old filter share one packed update, which must not outlive the next change.
+TEST_F(Serving, ClientsWithFiltersOfSeveralAgesCatchUpAtOnce) {
+  Start();
+  for (const char* name : {"a", "b", "late"}) Discover({1}, name);
+  Publish(21);
+  for (const char* name : {"c", "d"}) Discover({1}, name);
+  Publish(22);
+  std::vector<std::future<service::Discovery>> clients;
+  for (const char* name : {"a", "b", "c", "d"}) {
+    clients.push_back(std::async([&, name] { return Discover({20, 21, 22}, name); }));
+  }
+  for (auto& client : clients) client.get();
+  Publish(23);
+  for (const char* name : {"late", "a"}) Discover({20, 21, 22, 23}, name);
+}
+
 TEST_F(Serving, AClientWithoutItemsFindsNone) {
   Start();
   Discover({});
