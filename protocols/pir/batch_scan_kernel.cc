@@ -36,7 +36,7 @@ void AddBand(const BandScan& scan) {
   alignas(64) static constexpr uint8_t kZeros[kScanStep] = {};
   // The sums of dozens of lookups outgrow the caches. Without prefetching, waiting for them takes
   // half of a pass.
-  constexpr size_t kBinsAhead = 64;
+  constexpr size_t kBinsAhead = 32;
   const BandScan band = scan;
   const uint8_t* zeros = kZeros;
   asm("" : "+r"(zeros));  // Or the compiler would branch around reading them.
@@ -54,9 +54,9 @@ void AddBand(const BandScan& scan) {
         records[r] = band.records + (r * band.bins + column[r]) * band.record_bytes;
       }
       for (const size_t stop = bin + run; bin < stop; ++bin) {
-        __builtin_prefetch(band.sums + (bin + kBinsAhead) * kLanes, 1, 2);
-        __builtin_prefetch(band.sums + (bin + kBinsAhead) * kLanes + kLanes / 2, 1, 2);
-        __builtin_prefetch(band.choices + bin + 2 * kBinsAhead, 0, 2);
+        __builtin_prefetch(band.sums + (bin + kBinsAhead) * kLanes, 1);
+        __builtin_prefetch(band.sums + (bin + kBinsAhead) * kLanes + kLanes / 2, 1);
+        __builtin_prefetch(band.choices + bin + 4 * kBinsAhead);
         const uint64_t chosen = band.choices[bin] >> band.bit;
         Wide sum = Load(band.sums + bin * kLanes);
         UPSI_UNROLL for (size_t r = 0; r < kBandRows; ++r) {
