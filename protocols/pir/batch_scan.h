@@ -19,8 +19,9 @@ struct RowScan {
   size_t steps;
 };
 
-// At 1,024 contacts, that many rows and one lookup's sums fit a second cache of 1 MiB.
-inline constexpr size_t kBandRows = 4;
+// At 1,024 contacts, that many rows fit a second cache of 1 MiB. With fewer, the sums are read and
+// written more often.
+inline constexpr size_t kBandRows = 6;
 
 // As RowScan, for consecutive rows with strides of 1 and records of one step. The first row has
 // `bit`, and the others the bits above it.
@@ -28,6 +29,7 @@ struct BandScan {
   const uint8_t* records;
   size_t record_bytes;
   size_t bins;
+  size_t rows;  // From 1 to kBandRows.
   std::array<RowMaps, kBandRows> maps;
   const uint64_t* choices;
   size_t bit;

@@ -40,6 +40,7 @@ void AddBand(const BandScan& scan) {
   const BandScan band = scan;
   const uint8_t* zeros = kZeros;
   asm("" : "+r"(zeros));  // Or the compiler would branch around reading them.
+  const uint64_t present = (uint64_t{1} << band.rows) - 1;
   for (size_t g = 0; g < kGroups; ++g) {
     size_t column[kBandRows];
     for (size_t r = 0; r < kBandRows; ++r) {
@@ -51,13 +52,14 @@ void AddBand(const BandScan& scan) {
       const uint8_t* records[kBandRows];
       UPSI_UNROLL for (size_t r = 0; r < kBandRows; ++r) {
         run = std::min(run, band.bins - column[r]);
-        records[r] = band.records + (r * band.bins + column[r]) * band.record_bytes;
+        records[r] =
+            band.records + (std::min(r, band.rows - 1) * band.bins + column[r]) * band.record_bytes;
       }
       for (const size_t stop = bin + run; bin < stop; ++bin) {
         __builtin_prefetch(band.sums + (bin + kBinsAhead) * kLanes, 1);
         __builtin_prefetch(band.sums + (bin + kBinsAhead) * kLanes + kLanes / 2, 1);
         __builtin_prefetch(band.choices + bin + 4 * kBinsAhead);
-        const uint64_t chosen = band.choices[bin] >> band.bit;
+        const uint64_t chosen = band.choices[bin] >> band.bit & present;
         Wide sum = Load(band.sums + bin * kLanes);
         UPSI_UNROLL for (size_t r = 0; r < kBandRows; ++r) {
           const uint8_t* record = (chosen >> r & 1) != 0 ? records[r] : zeros;

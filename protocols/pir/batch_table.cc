@@ -13,7 +13,7 @@ constexpr size_t kRowsEachWord = 64;
 
 // In each round of a pass, every lookup moves on by about this much of the table: one band, at
 // 1,024 contacts.
-constexpr size_t kStretchBytes = size_t{544} << 10;
+constexpr size_t kStretchBytes = size_t{768} << 10;
 
 }  // namespace
 
@@ -68,9 +68,8 @@ class BatchScanner::Job {
     if (round == 0) share.row = begin;
     while (share.row < goal) {
       if (share.row == begin || share.row % kRowsEachWord == 0) Choose(share, share.row == begin);
-      if (takes_bands && share.row % kBandRows == 0 &&
-          share.row + kBandRows <= std::min(end, whole_rows_)) {
-        ScanBand(share);
+      if (takes_bands && share.row < whole_rows_) {
+        ScanBand(share, std::min(end, whole_rows_));
       } else {
         ScanRow(share);
       }
@@ -112,15 +111,18 @@ class BatchScanner::Job {
       row % kRowsEachWord, share.sums.data(), steps_});
   }
 
-  void ScanBand(Share& share) const {
+  // All lookups of one layout end their bands at the same rows, so that they find them cached.
+  void ScanBand(Share& share, uint64_t end) const {
+    const size_t bit = share.row % kRowsEachWord;
     BandScan band = {&table_[share.row * row_bytes_],
                      layout_.record_bytes,
                      layout_.bins,
+                     std::min({kBandRows - bit % kBandRows, kRowsEachWord - bit, end - share.row}),
                      {},
                      share.choices.data(),
-                     share.row % kRowsEachWord,
+                     bit,
                      share.sums.data()};
-    for (RowMaps& maps : band.maps) maps = code_.MapsOf(share.row++);
+    for (size_t r = 0; r < band.rows; ++r) band.maps[r] = code_.MapsOf(share.row++);
     UPSI_KERNEL(AddBand)(band);
   }
 

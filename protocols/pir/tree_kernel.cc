@@ -12,6 +12,10 @@ UPSI_INLINE void Descend(const AesKey& key, std::span<const TreeStep> steps, Blo
   Wide nodes[kWides];
   UPSI_UNROLL for (size_t i = 0; i < kWides; ++i) nodes[i] = Load(all + at + i * kLanes, lanes);
   for (const TreeStep& step : steps) {
+    // For the next trees. The keys of a shared pass have left the cache since their last use.
+    UPSI_UNROLL for (size_t i = 0; i < kWides * kLanes; i += 4) {
+      __builtin_prefetch(step.corrections + at + kWides * kLanes + i);
+    }
     Wide added[kWides];
     UPSI_UNROLL for (size_t i = 0; i < kWides; ++i) {
       added[i] = Load(step.corrections + at + i * kLanes, lanes) & SpreadBit0(nodes[i]);
