@@ -40,7 +40,7 @@ struct Layout {
 // XORs onto totals[s] the sum of the reads of the sets up to s. The sum runs on through the whole
 // list, since a loop for each set's few reads would mostly wait for mispredicted branches. It reads
 // up to 16 bytes beyond the block, and prefetches `next`.
-void AddRunningSums(const uint16_t* reads, std::span<const uint32_t> marks, const uint8_t* block,
+void AddRunningSums(const uint16_t* reads, std::span<const uint32_t> marks, const uint8_t* records,
                     size_t bytes, ByteView next, Padded* totals) {
   constexpr size_t kPerPrefetch = 8;
   std::array<Padded, kTile> before;  // The sum before each read of a tile.
@@ -52,7 +52,7 @@ void AddRunningSums(const uint16_t* reads, std::span<const uint32_t> marks, cons
           &next[std::min((first + group) / kPerPrefetch * kCacheLine, next.size() - 1)], 0, 2);
       for (size_t i = group; i < group + kPerPrefetch; ++i) {
         Padded record;
-        std::memcpy(&record, block + reads[first + i] * bytes, sizeof(record));
+        std::memcpy(&record, records + reads[first + i] * bytes, sizeof(record));
         before[i] = std::exchange(sum, sum ^ record);
       }
     }
@@ -63,13 +63,13 @@ void AddRunningSums(const uint16_t* reads, std::span<const uint32_t> marks, cons
 }
 
 // XORs each set's reads onto its parity. It serves long records, and the end of the table.
-void AddEachRead(const uint16_t* reads, std::span<const uint32_t> marks, const Records& block,
+void AddEachRead(const uint16_t* reads, std::span<const uint32_t> marks, const Records& records,
                  uint8_t* parities) {
-  const size_t bytes = block.record_bytes, rows = block.size();
+  const size_t bytes = records.record_bytes, rows = records.size();
   WithRecordBytes(bytes, [&](auto fixed) {
     for (size_t set = 0, i = 0; set < marks.size(); ++set) {
       for (const size_t end = marks[set]; i < end; ++i) {
-        if (reads[i] < rows) XorRecord<fixed>(parities + set * bytes, block.at(reads[i]), bytes);
+        if (reads[i] < rows) XorRecord<fixed>(parities + set * bytes, records.at(reads[i]), bytes);
       }
     }
   });
@@ -106,10 +106,9 @@ void HintMaker::Make(const Records& partition, Block seed, std::span<uint8_t> pa
 bool HintMaker::Sort(size_t set) {
   const Layout layout(shape_);
   uint16_t** const ends = ends_.data();
-  const uint32_t within = (1U << layout.block_bits) - 1;
 #pragma GCC unroll 4
   for (const uint32_t member : sets_.members()) {
-    *ends[member >> layout.block_bits]++ = static_cast<uint16_t>(member & within);
+    *ends[member >> layout.block_bits]++ = static_cast<uint16_t>(member);
   }
   size_t longest = 0;
   for (size_t block = 0; block < layout.blocks; ++block) {
@@ -132,12 +131,15 @@ void HintMaker::Sweep(const Records& partition, size_t sets, uint8_t* parities) 
     if (block * block_bytes >= partition.bytes.size()) continue;
     const std::span<const uint32_t> marks = marks_.Slice(block * layout.marks_room, sets);
     const ByteView rest = partition.bytes.subspan(block * block_bytes);
+    // A read is the low 16 bits of a record's number.
+    const uint64_t first = (block << layout.block_bits) & ~uint64_t{UINT16_MAX};
+    const ByteView records = partition.bytes.subspan(first * bytes);
     if (bytes <= sizeof(Padded) && rest.size() >= block_bytes + sizeof(Padded)) {
       const ByteView next =
           rest.subspan(block_bytes, std::min(block_bytes, rest.size() - block_bytes));
-      AddRunningSums(reads, marks, rest.data(), bytes, next, totals.data());
+      AddRunningSums(reads, marks, records.data(), bytes, next, totals.data());
     } else {
-      AddEachRead(reads, marks, {rest, bytes}, parities);
+      AddEachRead(reads, marks, {records, bytes}, parities);
     }
   }
   for (size_t set = 0; set < sets && bytes <= sizeof(Padded); ++set) {

@@ -26,7 +26,7 @@ SetExpander::SetExpander(SetShape shape, const Tree& tree)
       tree_(tree),
       nodes_(size_t{1} << shape.depth),
       members_(shape.size),
-      seen_(std::clamp(shape.domain, 64U, kMostSeenBits) / 64) {}
+      seen_(std::clamp(shape.domain, 32U, kMostSeenBits) / 32) {}
 
 uint32_t SetExpander::PositionOf(uint32_t member) const {
   // Without an early exit, the loop is vectorised.
@@ -106,21 +106,6 @@ void SetExpander::TakeMembers(uint32_t shift) {
   UPSI_KERNEL(MembersOfLeaves)(nodes_.data(), shift, shape_.domain, members_);
 }
 
-// Only a member whose low bits were seen before, which is rare, is compared with the others.
-bool SetExpander::AreDistinct() {
-  std::ranges::fill(seen_, 0);
-  uint64_t* const seen = seen_.data();
-  const uint32_t* const members = members_.data();
-  const size_t mask = seen_.size() - 1;
-#pragma GCC unroll 4
-  for (size_t i = 0, size = shape_.size; i < size; ++i) {
-    const uint64_t member = members[i], word = seen[member / 64 & mask];
-    seen[member / 64 & mask] = word | uint64_t{1} << member % 64;
-    if ((word >> member % 64 & 1) == 0) [[likely]]
-      continue;
-    if (UPSI_KERNEL(HasMember)({members, i}, members[i])) return false;
-  }
-  return true;
-}
+bool SetExpander::AreDistinct() { return UPSI_KERNEL(AreDistinct)(members_, seen_); }
 
 }  // namespace upsi

@@ -13,10 +13,10 @@
 namespace upsi {
 
 // MembersOfLeaves shifts each 32-bit word of the leaves into a domain that is a power of two.
-// HasMember always reads all members.
+// AreDistinct takes a power of two of words as working memory.
 UPSI_DECLARE_KERNELS(void MembersOfLeaves(const Block* leaves, uint32_t shift, uint32_t domain,
                                           std::span<uint32_t> members);
-                     bool HasMember(std::span<const uint32_t> members, uint32_t member);)
+                     bool AreDistinct(std::span<const uint32_t> members, std::span<uint32_t> seen);)
 
 struct SetShape {
   // For a partition of that many records.
@@ -82,7 +82,7 @@ class SetExpander {
   Tree tree_;
   std::vector<Block> nodes_;
   std::vector<uint32_t> members_;
-  std::vector<uint64_t> seen_;
+  std::vector<uint32_t> seen_;
 };
 
 }  // namespace upsi
