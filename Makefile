@@ -129,11 +129,12 @@ provision: provision-packages .venv/installed build/ansible/installed
 	  .venv/bin/upsi inventory --lab "$(LAB)" >"$$inventory" && \
 	  $(ANSIBLE_ENV) ansible-playbook --inventory "$$inventory" ansible/site.yml $(ANSIBLE_ARGS)
 
-# pytest has one more process than there are cores, since many tests wait for a link or a time-out.
+# pytest has one more process than there are cores, since many tests wait for a link or a time-out. Reordering
+# would put the files with a few long tests last.
 test: test-config build .venv/installed-dev
 	cmake --build build --parallel $(JOBS)
 	ctest --test-dir build --parallel $(JOBS) $(CTEST_FLAGS)
-	$(PYTEST) --numprocesses=$$(($(JOBS) + 1)) --maxprocesses=4 --dist=loadfile
+	$(PYTEST) --numprocesses=$$(($(JOBS) + 1)) --maxprocesses=4 --dist=loadfile --no-loadscope-reorder
 
 # Against real tools: Docker, sshd, netem, Ansible and Slurm. Most of it needs root. The tests mostly wait, so there are
 # more processes than cores.
