@@ -185,7 +185,7 @@ build-sanitize: test-packages
 	cmake -S . -B build/sanitize -G Ninja -DUPSI_TESTS=ON -DUPSI_SANITIZE=ON --log-level=WARNING
 	cmake --build build/sanitize --parallel $(JOBS) --target upsi-tests upsi_link_test
 
-fuzz: fuzz-packages .venv/installed
+fuzz: fuzz-packages build
 	$(PIP_INSTALL) atheris
 	cmake -S . -B build/fuzz -G Ninja -DCMAKE_CXX_COMPILER=clang++-$(FUZZ_CLANG) -DUPSI_SANITIZE=ON -DUPSI_FUZZ=ON --log-level=WARNING
 	cmake --build build/fuzz --parallel $(JOBS) --target fuzzers

@@ -15,12 +15,16 @@ from upsi_bench.base.errors import UsageError
 from upsi_bench.inputs.client_names import read_client_names
 from upsi_bench.inputs.contacts import read_numbers
 from upsi_bench.inputs.items import read_items
+from upsi_bench.model.effort import Effort
+from upsi_bench.parties.catalogue import Catalogue
 from upsi_bench.tables.plan import plan_sweep
 from upsi_bench.testbed.lab import load_lab
+from upsi_bench.testbed.options import TestbedOptions
 from upsi_bench.testbed.trace_file import read_trace
 
 CHECKOUT = Path(__file__).parents[1]
 BOOKS = CHECKOUT / "tests/data/books"
+PARTS = Catalogue(TestbedOptions())
 
 
 def trace(path: Path) -> None:
@@ -41,6 +45,10 @@ def numbers(region: str, path: Path) -> None:
         assert all(number[0] == "+" and number[1:].isascii() and number[1:].isdigit() for number in batch)
 
 
+def sweep(path: Path) -> None:
+    plan_sweep(path, "smoke", Effort(), PARTS)
+
+
 # Each reader, with inputs that it must accept.
 READERS: list[tuple[Callable[[Path], object], list[bytes]]] = [
     (trace, [b"0\n3\n3\r\n250\n"]),
@@ -50,7 +58,7 @@ READERS: list[tuple[Callable[[Path], object], list[bytes]]] = [
     (partial(numbers, "GB"), [(BOOKS / "hard" / name).read_bytes() for name in ("legacy.csv", "nomark.vcf")]),
     (read_client_names, [b"# two\r\n" + b"0f" * 16 + b"\n " + b"A1" * 16 + b" # the second server"]),
     (load_lab, [(CHECKOUT / "examples/lab.toml").read_bytes()]),
-    (lambda path: plan_sweep(path, "smoke", None), [(CHECKOUT / "examples/sweep.toml").read_bytes()]),
+    (sweep, [(CHECKOUT / "examples/sweep.toml").read_bytes()]),
 ]
 
 
