@@ -9,8 +9,6 @@ from support.paths import CHECKOUT, DATA
 from upsi_bench.model.record_files import load_records
 from upsi_bench.report.writer import write_report
 
-pytestmark = pytest.mark.usefixtures("empty_figure_files")
-
 REFERENCE = CHECKOUT / "results" / "reference"
 # Never make one anew: users have such folders.
 FORMATS = sorted(DATA.glob("folder-format-*"))
