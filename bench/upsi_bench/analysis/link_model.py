@@ -13,10 +13,10 @@ from numpy.typing import ArrayLike, NDArray
 
 from upsi_bench.analysis.comparison import Comparison, Run
 from upsi_bench.analysis.estimate import Estimate
-from upsi_bench.analysis.slow_start import ramp
 from upsi_bench.analysis.values import Value
 from upsi_bench.model.metrics import CLIENT_PHASES, split_phases
 from upsi_bench.model.record import LinkFigures
+from upsi_bench.model.slow_start import ramp
 from upsi_bench.tables.versus import Versus
 
 Grid = NDArray[np.float64]

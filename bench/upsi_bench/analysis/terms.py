@@ -7,12 +7,12 @@ from dataclasses import dataclass, field, replace
 from upsi_bench.analysis import fits
 from upsi_bench.analysis.estimate import Estimate, estimate, lower_bound
 from upsi_bench.analysis.results import Client, Results
-from upsi_bench.analysis.slow_start import lost_to_slow_start
 from upsi_bench.base.sizes import format_size
 from upsi_bench.model.case import Case
 from upsi_bench.model.component import Component, Fit
 from upsi_bench.model.metrics import METRICS, split_phases
 from upsi_bench.model.record import BytesByPhase, Record
+from upsi_bench.model.slow_start import lost_to_slow_start
 from upsi_netem.profiles import LinkProfile
 
 _NOT_RUN = "Not run yet: the command that began this folder goes on where it stopped, or another shard has the case."

@@ -12,11 +12,11 @@ from upsi_bench.analysis.estimate import Estimate, lower_bound, ratio, summed
 from upsi_bench.analysis.flags import distorting, flags_of
 from upsi_bench.analysis.links import link_text
 from upsi_bench.analysis.results import ANY_CLIENT, Client, Results, is_phone, require_poolable
-from upsi_bench.analysis.slow_start import lost_to_slow_start
 from upsi_bench.analysis.terms import Term, term_of
 from upsi_bench.model.component import Component
 from upsi_bench.model.metrics import METRICS, UNITS, split_phases
 from upsi_bench.model.record import Record
+from upsi_bench.model.slow_start import lost_to_slow_start
 from upsi_bench.tables.formula import calculate
 from upsi_bench.tables.manifest import Cell
 

@@ -2,9 +2,10 @@
 
 import dataclasses
 import math
+import statistics
 import time
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 
 from upsi_bench.base.errors import UsageError
 from upsi_bench.base.sizes import format_bytes, format_duration
@@ -15,6 +16,7 @@ from upsi_bench.model.component import Budgeted, Need, Work
 from upsi_bench.model.metrics import METRICS, split_phases
 from upsi_bench.model.record import Record
 from upsi_bench.model.result_folder import ResultFolder
+from upsi_bench.model.slow_start import lost_to_slow_start
 from upsi_bench.schedule.costs import Costs, rough_seconds
 from upsi_bench.schedule.estimate import Outlook, RunEstimate
 from upsi_bench.schedule.planner import Planner, Price
@@ -137,7 +139,10 @@ class BudgetedRun(RoundRobin):
             found = samples.get((_key_of(case, is_exact), case.times_server_setup), 0)
             return enough if found and case.run_key in settled else found
 
-        planner = Planner(self._work, self._price(), count, lambda case, is_exact: _key_of(case, is_exact) in settled)
+        def is_settled(case: Case, is_exact: bool) -> bool:
+            return _key_of(case, is_exact) in settled
+
+        planner = Planner(self._work, self._price(), count, is_settled, partial(self._needs_whole, self._by_run()))
         if seconds > 0:
             planner.spend(seconds, share, is_first, with_wholes)
         return planner
@@ -172,12 +177,38 @@ class BudgetedRun(RoundRobin):
 
         return price
 
-    def _for_precision(self, precision: float, seconds: float) -> list[Task]:
-        """More samples of the runs that cells read, as far as they fit."""
+    def _by_run(self) -> dict[str, list[Record]]:
+        """The records that can give an interval."""
         by_run: dict[str, list[Record]] = {}
         for record in self._own_records():
             if record.status == "measured" and record.samples > 1:
                 by_run.setdefault(record.case.run_key, []).append(record)
+        return by_run
+
+    def _needs_whole(self, by_run: dict[str, list[Record]], need: Need) -> bool:
+        """Whether the components lose more to TCP's slow start, beyond what the whole would, than the precision allows.
+
+        The interval of their sum includes that difference.
+        """
+        if not (self._work.precision and need.whole and need.whole.link != "none" and need.metric == "time"):
+            return False
+        seconds = surplus = 0.0
+        for each in need.components:
+            if not (reading := next(_read(by_run, each.case, each.phase, each.metric), None)):
+                return False
+            record = reading.record
+            seconds += statistics.fmean(reading.samples)
+            surplus += lost_to_slow_start(record, record.planning.expected_bytes, split_phases(each.phase))
+        try:
+            traffic = self._catalogue.check(need.whole).info.estimate.bytes_by_phase
+        except UsageError:  # Its components may run even if the whole cannot.
+            return False
+        surplus -= lost_to_slow_start(record, traffic, split_phases(need.phase))
+        return surplus > self._work.precision * (seconds - surplus)
+
+    def _for_precision(self, precision: float, seconds: float) -> list[Task]:
+        """More samples of the runs that cells read, as far as they fit."""
+        by_run = self._by_run()
         cells = [list(_readings(need, by_run)) for need in self._work.needs]
         tasks = []
         for record, count in more_samples(cells, precision, seconds):
@@ -202,12 +233,13 @@ def _key_of(case: Case, is_exact: bool) -> str:
 
 def _readings(need: Need, by_run: dict[str, list[Record]]) -> Iterator[Reading]:
     """The times that the cell shows: those of its whole run, or else of each component at its real size."""
+    whole = list(_read(by_run, need.whole, need.phase, need.metric)) if need.whole else []
+    parts = (found for each in need.components for found in _read(by_run, each.case, each.phase, each.metric))
+    yield from whole or parts
 
-    def read(case: Case, phase: str, metric: str) -> Iterator[Reading]:
-        if METRICS[metric].dimension == "time":
-            for record in by_run.get(case.run_key, []):
-                if len(samples := METRICS[metric].read(record, split_phases(phase))) > 1:
-                    yield Reading(record, samples)
 
-    whole = list(read(need.whole, need.phase, need.metric)) if need.whole else []
-    yield from whole or (found for each in need.components for found in read(each.case, each.phase, each.metric))
+def _read(by_run: dict[str, list[Record]], case: Case, phase: str, metric: str) -> Iterator[Reading]:
+    if METRICS[metric].dimension == "time":
+        for record in by_run.get(case.run_key, []):
+            if len(samples := METRICS[metric].read(record, split_phases(phase))) > 1:
+                yield Reading(record, samples)

@@ -7,8 +7,9 @@ After the cheapest runs that give every cell a value, the budget is spent in thi
 3. Up to a fifth of the rest goes to one end-to-end run of each protocol, as large as fits or as its cells with
    priority.
 4. Then come the sizes with the most gain for each second, up to the real one. A claim's cell counts four times as much
-   as another published one, and an unpublished one half.
-5. The precision's samples follow, and last the cells' own runs.
+   as another published one, and an unpublished one half. With them compete the own runs of the cells that cannot
+   reach the precision as a sum.
+5. The precision's samples follow, and last the other cells' own runs.
 """
 
 import heapq
@@ -23,8 +24,10 @@ from upsi_bench.model.component import Budgeted, Component, Need
 from upsi_bench.model.metrics import METRICS
 
 # What a cell gains, where its components at their real sizes are worth 1. A fit is worth at most the first, and less
-# the further it reaches. So is a lower bound, with the second. A run from end to end adds the third.
-_WORTH_OF_A_FIT, _WORTH_OF_A_BOUND, _WORTH_OF_THE_WHOLE = 0.7, 0.3, 0.12
+# the further it reaches. So is a lower bound, with the second.
+_WORTH_OF_A_FIT, _WORTH_OF_A_BOUND = 0.35, 0.15
+# What a run from end to end adds, and what it adds if the cell cannot reach the precision without it.
+_WORTH_OF_THE_WHOLE, _WORTH_OF_A_NEEDED_WHOLE = 0.12, 0.5
 # The most that the filters, one filter, the cells with priority and the end-to-end checks may take, each of what is
 # left of a budget by then. A filter that takes longer than so many seconds competes with all other upgrades.
 _SHARE_FOR_FILTERS, _SHARE_FOR_A_FILTER, _SHARE_FOR_PRIORITY, _SHARE_FOR_CHECKS = 0.5, 1 / 3, 0.8, 0.2
@@ -39,6 +42,8 @@ Price = Callable[[Case, int], float]
 Samples = Callable[[Case, bool], int]
 # Whether such a case got its share of this budget before.
 IsSettled = Callable[[Case, bool], bool]
+# Whether the sum of the cell's components stays too imprecise, however many samples they get.
+NeedsWhole = Callable[[Need], bool]
 _Run = tuple[Case, int]
 
 
@@ -72,15 +77,28 @@ class _Ladder:
         return self.weight * (most * 0.8**reach if reach else 1)
 
 
+@dataclass
+class _Whole:
+    """A run from end to end: one of the cells that read it, and what all of them gain."""
+
+    need: Need
+    worth: float = 0
+
+
 class Planner:
     """One plan. It starts from the cheapest runs that give every cell a value, or nearly so, whatever they cost."""
 
     def __init__(
-        self, work: Budgeted, price: Price, samples: Samples, is_settled: IsSettled = lambda *_: False
+        self,
+        work: Budgeted,
+        price: Price,
+        samples: Samples,
+        is_settled: IsSettled = lambda *_: False,
+        needs_whole: NeedsWhole = lambda _: False,
     ) -> None:
         """A component with a settled case gets no more of the budget."""
         self._work, self._price, self._samples = work, price, samples
-        self._is_settled = is_settled
+        self._is_settled, self._needs_whole = is_settled, needs_whole
         self._ladders: dict[tuple[object, ...], _Ladder] = {}
         # For each case, how many choices want each number of samples.
         self._wanted: dict[str, Counter[int]] = {}
@@ -106,7 +124,10 @@ class Planner:
             self._start(ladder)
 
     def spend(self, budget: float, share: float = 1, is_first: bool = False, with_wholes: bool = True) -> None:
-        """Buys upgrades for this share of what is left. A first plan buys filters, priorities and checks before."""
+        """Buys upgrades for this share of what is left. A first plan buys filters, priorities and checks before.
+
+        Without `with_wholes`, only the cells that need their own run may get it.
+        """
         ladders = [ladder for ladder in self._ladders.values() if not self._holds_settled(ladder)]
 
         def left() -> float:
@@ -274,12 +295,16 @@ class Planner:
             self._wholes.add((case.run_key, case.times_server_setup))
 
     def _climb(self, budget: float, ladders: Sequence[_Ladder], with_wholes: bool) -> None:
-        wholes: dict[str, list[Need]] = {}
-        for need in self._work.needs if with_wholes else ():
+        wholes: dict[str, _Whole] = {}
+        for need in self._work.needs:
             is_open = any(not self._holds_settled(self._ladder(each)) for each in need.components)
             if need.whole and is_open and not need.is_exact:
-                wholes.setdefault(need.whole.key, []).append(need)
-        choices: list[_Ladder | list[Need]] = [*ladders, *wholes.values()]
+                # A cell prefers its components to an own run with one sample.
+                is_needed = self._needs_whole(need) and self._whole_run(need)[1] > 1
+                if is_needed or with_wholes:
+                    worth = _WORTH_OF_A_NEEDED_WHOLE if is_needed else _WORTH_OF_THE_WHOLE
+                    wholes.setdefault(need.whole.key, _Whole(need)).worth += worth * need.weight
+        choices: list[_Ladder | _Whole] = [*ladders, *wholes.values()]
         # A choice's rate changes as others are taken, so it is worked out again when its turn comes.
         queue = [(-math.inf, number) for number in range(len(choices))]
         while queue:
@@ -291,15 +316,12 @@ class Planner:
                 take()
                 heapq.heappush(queue, (-rate, number))
 
-    def _best_upgrade(self, choice: _Ladder | list[Need], left: float) -> tuple[float, Callable[[], None] | None]:
+    def _best_upgrade(self, choice: _Ladder | _Whole, left: float) -> tuple[float, Callable[[], None] | None]:
         """Its gain for each second, and the call that takes it."""
-        if isinstance(choice, list):
-            need = choice[0]
-            if self._has_whole(need) or (cost := self._added([self._whole_run(need)])) > left:
+        if isinstance(choice, _Whole):
+            if self._has_whole(choice.need) or (cost := self._added([self._whole_run(choice.need)])) > left:
                 return 0, None
-            return _WORTH_OF_THE_WHOLE * sum(each.weight for each in choice) / (cost + 1e-3), lambda: self._buy_whole(
-                need
-            )
+            return choice.worth / (cost + 1e-3), partial(self._buy_whole, choice.need)
         rates = {
             level: (choice.worth(level) - choice.worth(choice.level)) / max(cost, 1e-3)
             for level, cost in self._affordable_levels(choice, left)

@@ -146,6 +146,18 @@ def test_each_protocol_gets_a_run_from_end_to_end(work):
     assert {task.case.protocol for task in planner_for(work, 60).tasks() if task.case.key in whole} == set(work.checks)
 
 
+def test_only_a_cell_that_needs_its_own_run_gets_one_before_the_precisions_samples(work):
+    def measured(needs_whole):
+        planner = Planner(work, price, lambda *_: 0, needs_whole=needs_whole)
+        planner.spend(10**6, with_wholes=False)
+        return planner.statuses()["measured"]
+
+    def is_small_total(need):
+        return need.phase == "total" and need.whole.server_size == 2**16
+
+    assert measured(is_small_total) == measured(lambda _: False) + 4
+
+
 def test_the_oprf_and_the_lookup_each_keep_only_what_they_depend_on():
     oprf, lookup = split(lookup="download", settings={"rounds": 287, "filter.tag_bits": 24})
     assert (oprf.case.server_size, oprf.case.client_size, oprf.case.settings) == (64, 1024, {"oprf.rounds": 287})
