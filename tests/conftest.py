@@ -1,3 +1,4 @@
+import gc
 import shutil
 import subprocess
 
@@ -7,6 +8,14 @@ from matplotlib.figure import Figure
 from support.command import Upsi
 from support.harness import measure, plain_testbed
 from upsi_bench.model.case import Case
+
+
+def pytest_configure():
+    gc.set_threshold(100_000)  # As in the `upsi` command.
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each search for cycles would visit every module and test.
 
 
 @pytest.fixture
@@ -22,6 +31,7 @@ def plain_machine(tmp_path_factory):
         patch.setenv("UPSI_FIND_PHONES", "0")
         patch.setenv("UPSI_SHAPER", "stream")
         patch.setenv("UPSI_ACCEPT_LINK", "1")
+        patch.setenv("OPENBLAS_NUM_THREADS", "1")  # Its other threads spin in every process that imports NumPy.
         patch.setenv("UPSI_LEASE_DIR", str(tmp_path_factory.mktemp("leases")))
         if shutil.which("ccache"):  # Tests that give upsi an empty XDG_CACHE_HOME would move ccache's folder too.
             patch.setenv("CCACHE_DIR", subprocess.check_output(["ccache", "-k", "cache_dir"], text=True).strip())

@@ -3,13 +3,15 @@
 The process is a fork of one that has loaded every command, and has run none.
 """
 
+import gc
 import multiprocessing
 import os
 import sys
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from upsi_bench.cli.main import COMMANDS, main
+from upsi_bench.__main__ import start
+from upsi_bench.cli.main import COMMANDS
 
 _CONTEXT = multiprocessing.get_context("forkserver")
 _CONTEXT.set_forkserver_preload(
@@ -21,6 +23,7 @@ _CONTEXT.set_forkserver_preload(
 
 
 def _run(arguments, folder, environment, outputs):
+    gc.freeze()  # A search for cycles would copy every page that the fork shares.
     os.chdir(folder)
     os.environ.clear()
     os.environ.update(environment)
@@ -28,7 +31,7 @@ def _run(arguments, folder, environment, outputs):
         with path.open("wb") as file:
             os.dup2(file.fileno(), number)
     sys.argv = ["upsi", *arguments]
-    main()
+    start()
 
 
 def run_forked(arguments, folder):
