@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 
@@ -16,6 +16,8 @@ SizeName = Literal["server_size", "client_size"]
 # How a value follows a size n. The first three are a + b·n, a + b·√n and a + b·log n. "declared" is the party's own
 # formula for its bytes. "unknown" allows only a lower bound.
 Law = Literal["linear", "sqrt", "log", "declared", "unknown"]
+# Beside a cell with a published figure. A claim's cells are worth more, since only a narrow interval decides it.
+WEIGHT_OF_A_CLAIM, WEIGHT_OF_A_TARGET, WEIGHT_UNPUBLISHED = 4, 1, 0.5
 
 
 class _Frozen(BaseModel):
@@ -101,6 +103,12 @@ class Need:
     has_priority: bool = False
     # A verdict depends on it, so one sample of a time is of no use.
     needs_interval: bool = False
+    # That verdict can be given only if the client is a phone.
+    needs_phone: bool = False
+
+    def without_verdict(self) -> "Need":
+        """For the cell of a claim that will not be tested. The report still shows its value."""
+        return replace(self, weight=WEIGHT_UNPUBLISHED, needs_interval=False)
 
     @property
     def is_exact(self) -> bool:
@@ -131,6 +139,9 @@ class Budgeted:
     precision: float | None = None
     # A case whose sample takes longer gets only one, unless an interval is needed.
     single_sample_seconds: float = math.inf
+
+    def without_phone(self) -> "Budgeted":
+        return replace(self, needs=[need.without_verdict() if need.needs_phone else need for need in self.needs])
 
 
 Work = Sequence[Task] | Budgeted

@@ -25,7 +25,7 @@ from upsi_bench.schedule.round_robin import RoundRobin
 from upsi_bench.testbed.testbed import Testbed
 
 # What each stage may plan of the time that its cheapest runs leave. The precision's samples come after the second.
-_FIRST_SHARE, _SECOND_SHARE, _LAST_SHARE = 0.4, 0.6, 0.9
+_FIRST_SHARE, _SECOND_SHARE, _LAST_SHARE = 0.4, 0.8, 0.9
 # The first stage counts on this share of the time, since the links' probes and the samples may take longer.
 _TRUST_IN_CALIBRATION = 0.85
 _SECONDS_TO_REPORT, _SECONDS_TO_REPORT_A_CELL = 5, 0.03
@@ -40,7 +40,7 @@ class BudgetedRun(RoundRobin):
         self, work: Budgeted, testbed: Testbed, out: ResultFolder, scale: Scale | None, sets: OwnSets | None
     ) -> None:
         self._started = time.monotonic()
-        self._work = work
+        self._work = work = work if testbed.device else work.without_phone()
         self._needs = [*work.needs, *(need for needs in work.checks.values() for need in needs)]
         # Checking the largest case of each component finds a mistake in any of the smaller ones.
         largest = {each.case.key: each.case for need in work.needs for each in need.components}

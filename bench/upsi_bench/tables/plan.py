@@ -11,7 +11,15 @@ from upsi_bench.base.errors import UsageError
 from upsi_bench.base.models import load_toml
 from upsi_bench.base.terminal import say
 from upsi_bench.model.case import Case, Scale, Task
-from upsi_bench.model.component import Budgeted, Dependencies, Need, Work
+from upsi_bench.model.component import (
+    WEIGHT_OF_A_CLAIM,
+    WEIGHT_OF_A_TARGET,
+    WEIGHT_UNPUBLISHED,
+    Budgeted,
+    Dependencies,
+    Need,
+    Work,
+)
 from upsi_bench.model.effort import Effort
 from upsi_bench.model.metrics import METRICS
 from upsi_bench.parties.catalogue import Catalogue
@@ -22,15 +30,12 @@ from upsi_bench.tables.components import dependencies_of
 from upsi_bench.tables.consistency import check_table
 from upsi_bench.tables.definition import Definition, PaperDefinition
 from upsi_bench.tables.layout import lay_out
-from upsi_bench.tables.manifest import VERSION, Cell, Manifest, Paper, Table, load_manifest, save_manifest
+from upsi_bench.tables.manifest import VERSION, Cell, Claim, Manifest, Paper, Table, load_manifest, save_manifest
 from upsi_bench.tables.published import FILE_NAME, Entry, published
 from upsi_bench.tables.recipes import Policy
 from upsi_bench.tables.versus import Versus, VersusRow
 
 MAX_SWEEP_CASES = 500
-# The cells of a claim are worth so many others, since only a narrow interval decides it.
-_WEIGHT_OF_A_CLAIM = 4
-_WEIGHT_UNPUBLISHED = 0.5
 # A slow case gets no more first samples than these, unless the user names a number.
 _FEW_SAMPLES = 3
 # A case gets one sample if that takes longer than both: so many seconds, and this share of the budget.
@@ -53,7 +58,7 @@ _CELLS_OF_THE_PAPERS = 1200
 PRESETS: dict[Scale, Preset] = {
     "smoke": Preset(1, 0, None),
     "quick": Preset(3, 17 * 60, 0.1),
-    "long": Preset(5, 140 * 60, 0.05),
+    "long": Preset(5, 145 * 60, 0.05),
     "full": Preset(10, 24 * 3600, 0.02, least_share=1),
 }
 
@@ -212,12 +217,10 @@ def _work(manifest: Manifest, cells: Iterable[Cell], effort: Effort, usual_repea
 
     def need_of(cell: Cell) -> Need:
         has_priority = cell.has_priority and manifest.scale in _SCALES_WITH_PRIORITY
-        return replace(_need(cell), weight=1 if cell.entry.value else _WEIGHT_UNPUBLISHED, has_priority=has_priority)
+        return replace(_need(cell), weight=1 if cell.entry.value else WEIGHT_UNPUBLISHED, has_priority=has_priority)
 
     needs = list(map(need_of, cells))
-    needs += [
-        replace(_need(cell), weight=_WEIGHT_OF_A_CLAIM, needs_interval=True) for cell in _read(_of_claims(manifest))
-    ]
+    needs += [need for table in manifest.tables.values() for claim in table.claims for need in _needs_of(claim)]
     checks = {name: list(map(need_of, totals)) for name, totals in manifest.checks.items()}
     few = effort.repeat or min(repeat, _FEW_SAMPLES)
     single = max(_SINGLE_SAMPLE_SECONDS, effort.budget_seconds * _SINGLE_SAMPLE_SHARE)
@@ -242,6 +245,16 @@ def _need(cell: Cell) -> Need:
         reads_setup = any(each.case.times_server_setup for each in cell.components)
         whole = whole.model_copy(update={"times_server_setup": reads_setup})
     return Need(whole if cell.is_own or not cell.components else None, cell.phase, cell.metric, cell.components)
+
+
+def _needs_of(claim: Claim) -> Iterator[Need]:
+    needs_phone = not claim.is_target and any(
+        cell.on_phone and METRICS[cell.metric].dimension == "time" for cell in claim.cells
+    )
+    weight = WEIGHT_OF_A_TARGET if claim.is_target else WEIGHT_OF_A_CLAIM
+    for cell in _read(claim.cells):
+        need = replace(_need(cell), weight=weight, needs_interval=True, needs_phone=needs_phone)
+        yield need.without_verdict() if claim.not_tested else need
 
 
 def _declare(parts: Catalogue) -> Callable[[Case], Dependencies]:

@@ -88,6 +88,16 @@ expected = 60
         return max(task.repeat for task in tasks if task.case.server_size == 2**28 and not task.case.padded)
 
     assert [samples(GRID), samples(GRID + claim), samples(GRID, repeat=2)] == [1, 3, 2]
+    assert samples(GRID + claim + 'not_tested = "it is about other code"') == 1
+
+
+def test_a_claim_about_a_phones_time_needs_an_interval_only_if_a_phone_runs():
+    def with_interval(work):
+        return {need.metric for need in work.needs if need.needs_interval}
+
+    work = plan_reproduction(["hetz23/t3"], "long").work
+    assert with_interval(work) == {"time", "bytes"}
+    assert with_interval(work.without_phone()) == {"bytes"}
 
 
 def test_a_folder_with_one_long_sample_needs_no_second(work):
