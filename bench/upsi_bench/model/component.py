@@ -16,7 +16,8 @@ SizeName = Literal["server_size", "client_size"]
 # How a value follows a size n. The first three are a + b·n, a + b·√n and a + b·log n. "declared" is the party's own
 # formula for its bytes. "unknown" allows only a lower bound.
 Law = Literal["linear", "sqrt", "log", "declared", "unknown"]
-# Beside a cell with a published figure. A claim's cells are worth more, since only a narrow interval decides it.
+# How much the planner values a cell, where one with a published figure has the weight 1. A claim's cells weigh more,
+# since only a narrow interval decides the claim.
 WEIGHT_OF_A_CLAIM, WEIGHT_OF_A_TARGET, WEIGHT_UNPUBLISHED = 4, 1, 0.5
 
 
@@ -141,6 +142,7 @@ class Budgeted:
     single_sample_seconds: float = math.inf
 
     def without_phone(self) -> "Budgeted":
+        """The same work for a client that is no phone, and so cannot test the claims about one."""
         return replace(self, needs=[need.without_verdict() if need.needs_phone else need for need in self.needs])
 
 

@@ -7,8 +7,8 @@ After the cheapest runs that give every cell a value, the budget is spent in thi
 3. Up to a fifth of the rest goes to one end-to-end run of each protocol, as large as fits or as its cells with
    priority.
 4. Then come the sizes with the most gain for each second, up to the real one. A cell's gain is multiplied by its
-   weight, which model/component.py gives. With them compete the own runs of the cells that cannot reach the precision
-   as a sum.
+   weight, which model/component.py gives. A cell whose sum of components cannot reach the precision may get a run
+   from end to end here.
 5. The precision's samples follow, and last the other cells' own runs.
 """
 
