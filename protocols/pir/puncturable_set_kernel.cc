@@ -33,9 +33,11 @@ void MembersOfLeaves(const Block* leaves, uint32_t shift, uint32_t domain,
   }
 }
 
-// Only a member whose low bits were seen before, which is rare, is compared with the others.
+// Each member sets two bits of one word. Only a member that finds both set, which is rare, is
+// compared with the others.
 bool AreDistinct(std::span<const uint32_t> members, std::span<uint32_t> seen) {
   constexpr size_t kTile = 64;
+  constexpr uint32_t kMixer = 0x9e3779b1;  // The top bits of the product depend on all others.
   std::ranges::fill(seen, 0);
   const auto mask = static_cast<uint32_t>(seen.size() - 1);
   for (size_t first = 0; first < members.size(); first += kTile) {
@@ -44,12 +46,12 @@ bool AreDistinct(std::span<const uint32_t> members, std::span<uint32_t> seen) {
     uint32_t words[kTile], bits[kTile];
     for (size_t i = 0; i < count; ++i) {
       words[i] = members[first + i] / 32 & mask;
-      bits[i] = 1U << members[first + i] % 32;
+      bits[i] = 1U << members[first + i] % 32 | 1U << (members[first + i] * kMixer >> 27);
     }
     UPSI_PRAGMA(GCC unroll 8) for (size_t i = 0; i < count; ++i) {
-      const uint32_t word = seen[words[i]];
-      seen[words[i]] = word | bits[i];
-      if ((word & bits[i]) != 0) [[unlikely]] {
+      const uint32_t before = seen[words[i]], after = before | bits[i];
+      seen[words[i]] = after;
+      if (after == before) [[unlikely]] {
         if (CountOf(members.first(first + count), members[first + i]) > 1) return false;
       }
     }
