@@ -14,7 +14,7 @@ from upsi_bench.parties.native.phases import in_sequence, phase_of, server_phase
 from upsi_bench.parties.native.replies import CoreReport, Done, FilterCheck, Ready, Result, core_use
 from upsi_bench.parties.sample import FalsePositives, Matches, PartySample, PhaseSample, Sample, StateCost
 from upsi_bench.parties.state import loading
-from upsi_bench.parties.warm_memory import warm_memory_for
+from upsi_bench.parties.warm_memory import warm_memory_for, warm_memory_for_the_database
 from upsi_devices.clock import Clock
 from upsi_devices.pipe import JsonPipe, Message, await_answers
 from upsi_devices.target import Address, Placement, RunningParty, Target, bring
@@ -105,6 +105,7 @@ class _Run:
             # The server first, or two runs at once could each get hold of one party's folder.
             with loading():
                 loaded = [*self._command("load", [server]), *self._command("load", [client])]
+        warm_memory_for_the_database(self._request, _PROGRAM_BYTES)
         setup_reply, server_setup = self._on_servers("server_setup")
         phases, stream, uncertainty = self._run_phases()
         disturbed = any([self._was_stopped, *(pipe.take_stop() for pipe in self._running)])
