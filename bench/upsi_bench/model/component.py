@@ -18,7 +18,7 @@ SizeName = Literal["server_size", "client_size"]
 Law = Literal["linear", "sqrt", "log", "declared", "unknown"]
 # How much the planner values a cell, where one with a published figure has the weight 1. A claim's cells weigh more,
 # since only a narrow interval decides the claim.
-WEIGHT_OF_A_CLAIM, WEIGHT_OF_A_TARGET, WEIGHT_UNPUBLISHED = 4, 1, 0.5
+WEIGHT_OF_A_CLAIM, WEIGHT_OF_A_TARGET, WEIGHT_UNPUBLISHED = 4, 1, 0.25
 
 
 class _Frozen(BaseModel):

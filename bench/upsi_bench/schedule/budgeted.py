@@ -25,7 +25,9 @@ from upsi_bench.schedule.round_robin import RoundRobin
 from upsi_bench.testbed.testbed import Testbed
 
 # What each stage may plan of the time that its cheapest runs leave. The precision's samples come after the second.
-_FIRST_SHARE, _SECOND_SHARE, _LAST_SHARE = 0.4, 0.8, 0.9
+_FIRST_SHARE, _SECOND_SHARE, _LAST_SHARE = 0.4, 0.6, 0.9
+# Of the time for the precision's samples.
+_SHARE_OF_THE_FIRST_PASS = 0.8
 # The first stage counts on this share of the time, since the links' probes and the samples may take longer.
 _TRUST_IN_CALIBRATION = 0.85
 _SECONDS_TO_REPORT, _SECONDS_TO_REPORT_A_CELL = 5, 0.03
@@ -99,9 +101,9 @@ class BudgetedRun(RoundRobin):
 
     def _refine(self, deadline: float) -> None:
         """A second pass serves the times whose mean has fallen, and uses any time that the first has left."""
-        for _ in range(2):
+        for share in (_SHARE_OF_THE_FIRST_PASS, 1):
             if self._work.precision:
-                self._stage(self._for_precision(self._work.precision, deadline - time.monotonic()), deadline)
+                self._stage(self._for_precision(self._work.precision, share * (deadline - time.monotonic())), deadline)
 
     def _stage(self, tasks: Sequence[Task], deadline: float) -> None:
         # The smoke scale has no budget, and takes all that it has planned.

@@ -13,6 +13,8 @@ from upsi_bench.parties.parts import qualify
 FEW_USERS = 64
 # The smallest sizes of a fit. Below the second, a filter has too few buckets to be like a large one.
 _FEWEST_ITEMS, _FEWEST_IN_A_TABLE = 2**4, 2**12
+# Beyond this, a server's filter and a client's copy of it take over 12 GiB.
+_MOST_USERS_FOR_TWO_FILTERS = 2**30
 # The settings that count items or buckets, and so shrink with the server's set.
 _IN_PROPORTION = ("filter.buckets", "filter.sized_for", "psi.updates", "psi.deletions")
 _FEWEST_UPDATES = 16
@@ -143,6 +145,9 @@ class _Splitter:
     def _filter(self, metric: str) -> Component:
         """AES gives values soonest. The time is bound by memory, so small filters give only a bound."""
         case = self._for_the_server(protocol="gc-aes", ot=None, settings=self._settings("filter.", "lookup."))
+        if not case.lookup and case.server_size > _MOST_USERS_FOR_TWO_FILTERS and not self._is_exact:
+            # The client of this baseline uploads its hashes, and so holds no second copy of the filter.
+            case = case.model_copy(update={"protocol": "naive-hash"})
         law: Law = "linear" if self._is_exact else "unknown"
         return self._over_users("building the filter", case, "server_setup", metric, law, _FEWEST_IN_A_TABLE, True)
 

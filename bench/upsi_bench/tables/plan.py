@@ -58,7 +58,7 @@ _CELLS_OF_THE_PAPERS = 1200
 PRESETS: dict[Scale, Preset] = {
     "smoke": Preset(1, 0, None),
     "quick": Preset(3, 17 * 60, 0.1),
-    "long": Preset(5, 145 * 60, 0.05),
+    "long": Preset(5, 149 * 60, 0.05),
     "full": Preset(10, 24 * 3600, 0.02, least_share=1),
 }
 

@@ -108,10 +108,19 @@ def test_a_folder_with_one_long_sample_needs_no_second(work):
     assert (planner.tasks(), planner.left_out()) == ([], [])
 
 
+def test_the_largest_filter_is_built_without_a_copy_at_the_client():
+    work = plan_reproduction(["hetz23/t3"], "long").work
+    builds = [each.case for need in work.needs for each in need.components if each.metric == "build_time"]
+    assert {(case.server_size, case.protocol, case.lookup) for case in builds} == {
+        (2**28, "gc-aes", None),
+        (2**31, "naive-hash", None),
+    }
+
+
 def test_discos_largest_tables_serve_all_cells_that_they_can():
     work = plan_reproduction(["hetz23/t3"], "long").work
     timed = [each.case for need in work.needs if need.has_priority and not need.is_exact for each in need.components]
-    largest = {(case.client_size, case.link) for case in timed if case.server_size == 2**31}
+    largest = {(case.client_size, case.link) for case in timed if case.server_size == 2**31 and case.padded}
     assert largest == {(contacts, link) for contacts in (1, 1024) for link in ("hetz23-wifi", "hetz23-lte")}
     checked = {name for name, needs in work.checks.items() if any(need.has_priority for need in needs)}
     assert checked == {"ecc-nr", "gc-lowmc", "ecc-nr checklist", "gc-lowmc checklist"}
