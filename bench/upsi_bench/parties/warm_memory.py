@@ -25,7 +25,7 @@ def warm_memory_for(request: SampleRequest, resident_bytes: int = 0) -> None:
         warm_memory(min(size, _MOST_BYTES))
 
 
-def warm_memory_for_the_database(request: SampleRequest, resident_bytes: int) -> None:
+def warm_memory_for_the_database(request: SampleRequest, resident_bytes: int = 0) -> None:
     """Call it just before a server's setup."""
     size = request.checked.info.estimate.server_memory - resident_bytes
     if size > 0 and request.checked.times_server_setup and request.testbed.server.name in _ON_THIS_MACHINE:

@@ -16,7 +16,7 @@ from upsi_bench.parties.backend import CheckedCase, OnStage, SampleRequest
 from upsi_bench.parties.external.manifest import PartyManifest, RoleName
 from upsi_bench.parties.external.sets import open_sets
 from upsi_bench.parties.sample import Matches, PartySample, PhaseSample, Sample
-from upsi_bench.parties.warm_memory import warm_memory_for
+from upsi_bench.parties.warm_memory import warm_memory_for, warm_memory_for_the_database
 from upsi_devices.external import ExternalProgram, Usage, read_usage
 from upsi_devices.machine import Reader, read_here
 from upsi_devices.pipe import JsonPipe, Message, PipeError, StallError, await_answers
@@ -87,6 +87,7 @@ def take_sample(
         placement = Placement(None, link.client_prefix, case.client_threads, memory, external=client_program)
         client = start("client", request.testbed.client, placement, sets.client_file, route.address._asdict())
 
+        warm_memory_for_the_database(request)
         server_setup, _ = steering.phase("server_setup", server)
         steering.require_quiet("before the base phase")
         warm_memory_for(request)
