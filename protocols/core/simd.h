@@ -150,6 +150,9 @@ UPSI_INLINE void Store(const Lanes<N>& wide, Block* blocks, size_t lanes = N) {
   }
 }
 
+// An assignment that GCC does register by register, and not through a temporary in memory.
+UPSI_INLINE void Store(const Wide& wide, Wide& to) { Store(wide, reinterpret_cast<Block*>(&to)); }
+
 // The slice of `wide` that begins at `lane`.
 UPSI_INLINE Slice LoadSlice(const Wide& wide, size_t lane) {
   return Load<kSliceLanes>(reinterpret_cast<const Block*>(&wide) + lane);

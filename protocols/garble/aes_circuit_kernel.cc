@@ -106,7 +106,7 @@ void AddRoundKey(Gates& gates, State& state) {
 }
 
 template <class Gates>
-void Aes(Gates& gates, Wires& wires) {
+Colours Aes(Gates& gates, const Wires& wires) {
   State state, shifted;
   LoadState(wires, state);
   AddRoundKey(gates, state);
@@ -121,20 +121,21 @@ void Aes(Gates& gates, Wires& wires) {
     }
     AddRoundKey(gates, state);
   }
-  StoreState(state, wires);
+  return ColoursOfSums(state, IdentityMatrix());
 }
 
 }  // namespace
 
-size_t GarbleAes(const Batch& batch, Block delta, ByteView key_bits, Wires& wires, Block* tables) {
+Garbled GarbleAes(const Batch& batch, Block delta, ByteView key_bits, const Wires& wires,
+                  Block* tables) {
   GarblerGates gates(batch, delta, key_bits, tables);
-  Aes(gates, wires);
-  return gates.and_gates();
+  const Colours colours = Aes(gates, wires);
+  return {gates.and_gates(), colours};
 }
 
-void EvaluateAes(const Batch& batch, Wires& wires, const Block* tables) {
+Colours EvaluateAes(const Batch& batch, const Wires& wires, const Block* tables) {
   EvaluatorGates gates(batch, tables);
-  Aes(gates, wires);
+  return Aes(gates, wires);
 }
 
 UPSI_KERNEL_END

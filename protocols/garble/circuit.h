@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <span>
 
 #include "core/aes.h"
@@ -11,6 +12,14 @@ namespace upsi {
 // The labels on 128 wires, in kLanes copies of a circuit.
 struct alignas(64) Wires {
   Block label[kBlockBits][kLanes];
+};
+
+// For each copy, the colours of the labels on the 128 outputs.
+using Colours = std::array<Block, kLanes>;
+
+struct Garbled {
+  size_t and_gates;  // Those that the garbler met.
+  Colours colours;   // Of the labels for 0.
 };
 
 // Up to kLanes copies of a circuit that are garbled side by side. Their tables lie gate after gate:
@@ -34,13 +43,12 @@ class Circuit {
   // The bits, one in each byte, that the circuit adds to its wires, in the order of their use.
   virtual Bytes KeyBits(ByteView key) const = 0;
 
-  // Turns the labels for 0 on the inputs into those on the outputs, and writes two blocks for each
-  // AND gate and copy. Returns the AND gates that it met.
-  virtual size_t Garble(const Batch& batch, Block delta, ByteView key_bits, Wires& wires,
-                        Block* tables) const = 0;
+  // From the labels for 0 on the inputs. Writes two blocks for each AND gate and copy.
+  virtual Garbled Garble(const Batch& batch, Block delta, ByteView key_bits, const Wires& wires,
+                         Block* tables) const = 0;
 
-  // Turns the active labels on the inputs into those on the outputs.
-  virtual void Evaluate(const Batch& batch, Wires& wires, const Block* tables) const = 0;
+  // From the active labels on the inputs.
+  virtual Colours Evaluate(const Batch& batch, const Wires& wires, const Block* tables) const = 0;
 };
 
 }  // namespace upsi

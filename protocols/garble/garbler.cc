@@ -1,5 +1,7 @@
 #include "garble/garbler.h"
 
+#include <algorithm>
+
 namespace upsi {
 namespace {
 
@@ -9,24 +11,14 @@ void PlaceLabels(std::span<const Block> labels, size_t first_lane, Wires& wires)
   }
 }
 
-Block Colours(const Wires& wires, size_t lane) {
-  Block colours;
-  for (size_t i = 0; i < 64; ++i) {
-    colours.low |= wires.label[i][lane].Bit(0) << i;
-    colours.high |= wires.label[64 + i][lane].Bit(0) << i;
-  }
-  return colours;
-}
-
 }  // namespace
 
 size_t GarbleBatch(const Circuit& circuit, const Batch& batch, Block delta, ByteView key_bits,
                    std::span<const Block> zero_labels, std::span<Block> garbled) {
   Wires wires;
   PlaceLabels(zero_labels, 0, wires);
-  const size_t and_gates = circuit.Garble(batch, delta, key_bits, wires, garbled.data());
-  const std::span<Block> decoding = garbled.last(batch.copies);
-  for (size_t lane = 0; lane < batch.copies; ++lane) decoding[lane] = Colours(wires, lane);
+  const auto [and_gates, colours] = circuit.Garble(batch, delta, key_bits, wires, garbled.data());
+  std::copy_n(colours.begin(), batch.copies, garbled.last(batch.copies).begin());
   return and_gates;
 }
 
@@ -34,11 +26,9 @@ void EvaluateBatch(const Circuit& circuit, const Batch& batch, std::span<const B
                    size_t skip, std::span<const Block> labels, std::span<Block> outputs) {
   Wires wires;
   PlaceLabels(labels, skip, wires);
-  circuit.Evaluate(batch, wires, garbled.data());
+  const Colours colours = circuit.Evaluate(batch, wires, garbled.data());
   const std::span<const Block> decoding = garbled.last(batch.copies);
-  for (size_t i = 0; i < outputs.size(); ++i) {
-    outputs[i] = Colours(wires, skip + i) ^ decoding[skip + i];
-  }
+  for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = colours[skip + i] ^ decoding[skip + i];
 }
 
 }  // namespace upsi

@@ -23,69 +23,51 @@ UPSI_INLINE T& At(T* wides, size_t index) {
   return *wide;
 }
 
-// All sums of three wires: the method of the four Russians.
-struct Combinations {
-  Wide of[8] = {};
-
-  UPSI_INLINE void Set(const Wide& a, const Wide& b, const Wide& c) {
-    of[1] = a;
-    of[2] = b;
-    of[3] = a ^ b;
-    of[4] = c;
-    of[5] = a ^ c;
-    of[6] = b ^ c;
-    of[7] = a ^ b ^ c;
-  }
-};
-
-UPSI_INLINE void AddGroups(const Wide (&groups)[8], Wide* sums) {
-  sums[0] = groups[1] ^ groups[3] ^ groups[5] ^ groups[7];
-  sums[1] = groups[2] ^ groups[3] ^ groups[6] ^ groups[7];
-  sums[2] = groups[4] ^ groups[5] ^ groups[6] ^ groups[7];
-}
-
-void ReadingPass(const Pass& pass, const State& state, Combinations& owed, Wide* sums) {
-  owed.Set(state.wire[pass.sources[0]], state.wire[pass.sources[1]], state.wire[pass.sources[2]]);
-  Wide groups[8];
-  const Pass::Step* step = pass.steps.data() + pass.group_ends[0];
-  for (size_t group = 1; group < 8; ++group) {
-    Wide sum = {};
-    for (const auto* end = pass.steps.data() + pass.group_ends[group]; step != end; ++step) {
-      sum ^= At(state.wire, step->slot);
-    }
-    groups[group] = sum;
-  }
-  AddGroups(groups, sums);
-  for (size_t i = 0; i < kSboxBits; ++i) sums[i] ^= owed.of[pass.owed[i]];
-}
-
-void WritingPass(const Pass& pass, State& state, const Combinations& owed, Wide* sums) {
-  Wide own[kSboxBits];
-  for (size_t i = 0; i < kSboxBits; ++i)
-    own[i] = state.wire[pass.sources[i]] ^ owed.of[pass.owed[i]];
-  // All sums of an owed combination and one of this pass, so that a slot takes only one XOR. In the
-  // Gray code, each follows from the one before by one XOR.
-  Wide additions[8 * 8];
-  for (size_t i = 0; i < 8; ++i) {
-    Wide sum = owed.of[i];
-    UPSI_UNROLL for (size_t n = 0; n < 8; ++n) {
-      if (n > 0) sum ^= own[std::countr_zero(n)];
-      Store(sum, reinterpret_cast<Block*>(&additions[8 * i + (n ^ n >> 1)]));
-    }
-  }
-  Wide groups[8];
-  const Pass::Step* step = pass.steps.data();
+// One running sum goes through all groups. In the Gray code each of the three sums has one or two
+// stretches of groups, and so follows from the running sum at their ends.
+template <bool kWrites>
+UPSI_INLINE void Walk(const Pass& pass, State& state, const Wide* additions, Wide* sums) {
+  Wide running = {}, after[8];
+  const Pass::Step* step = pass.steps.data() + (kWrites ? 0 : pass.group_ends[0]);
   for (size_t group = 0; group < 8; ++group) {
-    Wide sum = {};
     for (const auto* end = pass.steps.data() + pass.group_ends[group]; step != end; ++step) {
       Wide& slot = At(state.wire, step->slot);
-      const Wide value = slot ^ At(additions, 8 * step->owed + step->combination);
-      sum ^= value;
-      Store(value, reinterpret_cast<Block*>(&slot));
+      if constexpr (kWrites) {
+        const Wide value = slot ^ At(additions, step->addition);
+        running ^= value;
+        Store(value, slot);
+      } else {
+        running ^= slot;
+      }
     }
-    groups[group] = sum;
+    Store(running, after[group]);
   }
-  AddGroups(groups, sums);
+  Store(after[0] ^ after[2] ^ after[4] ^ after[6], sums[0]);
+  Store(after[1] ^ after[5], sums[1]);
+  Store(after[3] ^ running, sums[2]);
+}
+
+void ReadingPass(const Pass& pass, State& state, Wide* sums) {
+  Walk<false>(pass, state, nullptr, sums);
+}
+
+// `earlier` has the sources of the pass before.
+void WritingPass(const Pass& pass, State& state, const Wide* earlier, Wide* sums) {
+  Wide own[kSboxBits];
+  UPSI_UNROLL for (size_t i = 0; i < kSboxBits; ++i) Store(At(state.wire, pass.sources[i]), own[i]);
+  // All sums of the six sources, so that a slot takes only one XOR: the method of the four
+  // Russians. In the Gray code, each follows from the one before by one XOR.
+  Wide additions[8 * 8];
+  Wide sum = {};
+  for (size_t i = 0; i < 8; ++i) {
+    Wide* row = &At(additions, 8 * (i ^ i >> 1));
+    UPSI_UNROLL for (size_t n = 0; n < 8; ++n) {
+      if (n > 0) sum ^= own[std::countr_zero(n)];
+      Store(sum, row[n ^ n >> 1]);
+    }
+    if (i < 7) sum = At(row, 0) ^ At(earlier, std::countr_zero(i + 1));
+  }
+  Walk<true>(pass, state, additions, sums);
 }
 
 template <class Gates>
@@ -93,54 +75,65 @@ UPSI_INLINE void Sbox(Gates& gates, const Wide* input, const uint8_t* slots, Sta
   const Wide c = gates.AddKeyBit(input[0]);
   const Wide b = gates.AddKeyBit(input[1]);
   const Wide a = gates.AddKeyBit(input[2]);
-  state.wire[slots[0]] = a ^ b ^ c ^ gates.And(a, b);
-  state.wire[slots[1]] = a ^ b ^ gates.And(a, c);
-  state.wire[slots[2]] = a ^ gates.And(b, c);
+  Store(a ^ b ^ c ^ gates.And(a, b), At(state.wire, slots[0]));
+  Store(a ^ b ^ gates.And(a, c), At(state.wire, slots[1]));
+  Store(a ^ gates.And(b, c), At(state.wire, slots[2]));
 }
 
+// All but the last linear layer.
 template <class Gates>
 void Rounds(const ReducedLowMc& cipher, Gates& gates, State& state) {
-  Wide sums[kSboxBits * ReducedLowMc::kOutputPasses];
-  for (size_t i = 0; i < kSboxBits * cipher.sboxes; ++i) sums[i] = state.wire[i];
+  Wide sums[kSboxBits * LowMc::kMostSboxes], earlier[kSboxBits] = {};
+  std::copy_n(state.wire, kSboxBits * cipher.sboxes, sums);
 
   const uint8_t* slots = cipher.sbox_slots.data();
   const Pass* pass = cipher.passes.data();
-  Combinations owed;
   for (size_t round = 1; round <= cipher.rounds; ++round) {
     for (size_t j = 0; j < cipher.sboxes; ++j, slots += kSboxBits) {
       Sbox(gates, &sums[kSboxBits * j], slots, state);
     }
-    const size_t passes = round < cipher.rounds ? cipher.sboxes : ReducedLowMc::kOutputPasses;
-    for (size_t j = 0; j < passes; ++j, ++pass) {
+    for (size_t j = 0; j < cipher.sboxes && round < cipher.rounds; ++j, ++pass) {
       if (pass->writes) {
-        WritingPass(*pass, state, owed, &sums[kSboxBits * j]);
+        WritingPass(*pass, state, earlier, &sums[kSboxBits * j]);
       } else {
-        ReadingPass(*pass, state, owed, &sums[kSboxBits * j]);
+        for (size_t i = 0; i < kSboxBits; ++i) Store(At(state.wire, pass->sources[i]), earlier[i]);
+        ReadingPass(*pass, state, &sums[kSboxBits * j]);
       }
     }
+  }
+}
+
+void LastLayer(const ReducedLowMc& cipher, ClearGates& gates, State& state) {
+  Wide sums[kSboxBits * DivideRoundingUp(kBlockBits, kSboxBits)];
+  for (size_t j = 0; j < cipher.output_passes.size(); ++j) {
+    ReadingPass(cipher.output_passes[j], state, &sums[kSboxBits * j]);
   }
   for (size_t i = 0; i < kBlockBits; ++i) state.wire[i] = gates.AddKeyBit(sums[i]);
 }
 
 }  // namespace
 
-size_t GarbleLowMc(const ReducedLowMc& cipher, const Batch& batch, Block delta, ByteView key_bits,
-                   Wires& wires, Block* tables) {
+Garbled GarbleLowMc(const ReducedLowMc& cipher, const Batch& batch, Block delta, ByteView key_bits,
+                    const Wires& wires, Block* tables) {
   GarblerGates gates(batch, delta, key_bits, tables);
   State state;
   LoadState(wires, state);
   Rounds(cipher, gates, state);
-  StoreState(state, wires);
-  return gates.and_gates();
+  Garbled garbled = {gates.and_gates(), ColoursOfSums(state, cipher.output_columns)};
+  // Adding a key bit swaps a wire's labels, and so flips its colour.
+  Block last_key;
+  for (size_t i = 0; i < kBlockBits; ++i) last_key.AddBit(i, key_bits.last(kBlockBits)[i]);
+  for (Block& colours : garbled.colours) colours ^= last_key;
+  return garbled;
 }
 
-void EvaluateLowMc(const ReducedLowMc& cipher, const Batch& batch, Wires& wires,
-                   const Block* tables) {
+Colours EvaluateLowMc(const ReducedLowMc& cipher, const Batch& batch, const Wires& wires,
+                      const Block* tables) {
   EvaluatorGates gates(batch, tables);
   State state;
   LoadState(wires, state);
   Rounds(cipher, gates, state);
-  StoreState(state, wires);
+  return ColoursOfSums(state, cipher.output_columns);
 }
 
 void EncryptLowMc(const ReducedLowMc& cipher, ByteView key_bits, std::span<const Block> input,
@@ -154,6 +147,7 @@ void EncryptLowMc(const ReducedLowMc& cipher, ByteView key_bits, std::span<const
     Transpose(state.wire);
     ClearGates gates(key_bits);
     Rounds(cipher, gates, state);
+    LastLayer(cipher, gates, state);
     Transpose(state.wire);
     for (size_t i = 0; i < count; i += kLanes) {
       Store(state.wire[i / kLanes], &output[first + i], std::min(kLanes, count - i));

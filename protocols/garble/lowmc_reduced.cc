@@ -7,29 +7,46 @@ namespace upsi {
 namespace {
 
 using Pass = ReducedLowMc::Pass;
-using CombinationBySlot = std::array<uint8_t, kBlockBits>;
 constexpr size_t kSboxBits = LowMc::kSboxBits;
 
-// A pass whose sums are up to three rows over the slots, as they are after its additions.
-Pass MakePass(std::array<uint8_t, kSboxBits> sources, const CombinationBySlot& combinations,
-              std::span<const Block> sums) {
-  Pass pass = {.writes = true, .sources = sources, .owed = {}, .group_ends = {}, .steps = {}};
+// A pass, before its slots are put in order.
+struct Draft {
+  bool writes = false;
+  std::array<uint8_t, kSboxBits> sources = {};
+  std::array<uint8_t, kBlockBits> additions = {};
+  std::array<Block, kSboxBits> sums = {};  // Rows over the slots, as the pass leaves them.
+};
+
+Pass Ordered(const Draft& draft) {
+  Pass pass = {.writes = draft.writes, .sources = draft.sources, .group_ends = {}, .steps = {}};
   uint8_t steps = 0;
   for (size_t group = 0; group < pass.group_ends.size(); ++group) {
     for (size_t slot = 0; slot < kBlockBits; ++slot) {
       size_t in_sums = 0;
-      for (size_t i = 0; i < sums.size(); ++i) in_sums |= sums[i].Bit(slot) << i;
-      if (in_sums == group)
-        pass.steps[steps++] = {static_cast<uint8_t>(slot), combinations[slot], 0};
+      for (size_t i = 0; i < kSboxBits; ++i) in_sums |= draft.sums[i].Bit(slot) << i;
+      if (in_sums == (group ^ group >> 1)) {
+        pass.steps[steps++] = {static_cast<uint8_t>(slot), draft.additions[slot]};
+      }
     }
     pass.group_ends[group] = steps;
   }
   return pass;
 }
 
+// Changes rows over the slots so that they mean the same after the draft's additions, or back.
+void FollowAdditions(const Draft& draft, std::span<Block> rows) {
+  for (size_t i = 0; i < kSboxBits; ++i) {
+    Block targets;
+    for (size_t slot = 0; slot < kBlockBits; ++slot) {
+      targets.AddBit(slot, draft.additions[slot] >> i & 1);
+    }
+    for (Block& row : rows) row.AddBit(draft.sources[i], (row & targets).Parity());
+  }
+}
+
 // Adds the passes of a linear layer that S-boxes follow. `state` gives each bit of the cipher's
 // state as a row over the slots: on entry after this layer, on return after those S-boxes.
-void ReduceLayer(BitMatrix& state, ReducedLowMc& reduced) {
+void ReduceLayer(BitMatrix& state, ReducedLowMc& reduced, std::vector<Draft>& drafts) {
   // The bits above the S-boxes have a basis in which each member is one slot (its pivot) plus some
   // of the slots that are no pivot. There are as many of those as the S-boxes have outputs.
   const size_t sbox_bits = kSboxBits * reduced.sboxes;
@@ -41,21 +58,15 @@ void ReduceLayer(BitMatrix& state, ReducedLowMc& reduced) {
   }
 
   for (size_t first = 0; first < sbox_bits; first += kSboxBits) {
-    const std::array<uint8_t, kSboxBits> sources = {freed[first], freed[first + 1],
-                                                    freed[first + 2]};
-    CombinationBySlot combinations = {};
+    Draft& draft = drafts.emplace_back(Draft{.writes = true});
     for (size_t i = 0; i < kSboxBits; ++i) {
-      Block targets;
+      draft.sources[i] = freed[first + i];
       for (size_t member = 0; member < basis.size(); ++member) {
-        const uint64_t is_added = basis[member].Bit(sources[i]);
-        targets.AddBit(pivots[member], is_added);
-        combinations[pivots[member]] |= is_added << i;
+        draft.additions[pivots[member]] |= basis[member].Bit(draft.sources[i]) << i;
       }
-      // The slots change, so the rows over them must change too, to mean the same.
-      for (Block& row : state) row.AddBit(sources[i], (row & targets).Parity());
     }
-    reduced.passes.push_back(
-        MakePass(sources, combinations, std::span(state).subspan(first, kSboxBits)));
+    FollowAdditions(draft, state);
+    std::copy_n(&state[first], kSboxBits, draft.sums.begin());
   }
 
   for (size_t i = 0; i < sbox_bits; ++i) {
@@ -65,20 +76,19 @@ void ReduceLayer(BitMatrix& state, ReducedLowMc& reduced) {
   }
 }
 
-// Leaves the additions of `first` to `second`. In between, the S-boxes write only slots that are
-// owed nothing.
-void Defer(Pass& first, Pass& second) {
+// Leaves the additions of `first` to `second`. In between, the S-boxes write only slots to which
+// nothing is added.
+void Defer(Draft& first, Draft& second) {
   first.writes = false;
-  CombinationBySlot owed = {};
-  for (size_t group = 0, step = 0; group < first.group_ends.size(); ++group) {
-    for (; step < first.group_ends[group]; ++step) {
-      const uint8_t combination = first.steps[step].combination;
-      owed[first.steps[step].slot] = combination;
-      for (size_t i = 0; i < kSboxBits; ++i) first.owed[i] ^= (group >> i & 1) * combination;
+  FollowAdditions(first, first.sums);
+  for (size_t slot = 0; slot < kBlockBits; ++slot) {
+    // The sources of `second` lack those additions too.
+    uint8_t deferred = first.additions[slot];
+    for (size_t i = 0; i < kSboxBits; ++i) {
+      deferred ^= (second.additions[slot] >> i & 1) * first.additions[second.sources[i]];
     }
+    second.additions[slot] |= deferred << kSboxBits;
   }
-  for (Pass::Step& step : second.steps) step.owed = owed[step.slot];
-  for (size_t i = 0; i < kSboxBits; ++i) second.owed[i] = owed[second.sources[i]];
 }
 
 }  // namespace
@@ -91,17 +101,23 @@ ReducedLowMc Reduce(const LowMc& cipher) {
   std::iota(reduced.sbox_slots.begin(), reduced.sbox_slots.end(), 0);
 
   BitMatrix state = IdentityMatrix();
+  std::vector<Draft> drafts;
   for (const LowMc::Round& round : cipher.rounds) {
     state = round.linear * state;
-    if (&round != &cipher.rounds.back()) ReduceLayer(state, reduced);
+    if (&round != &cipher.rounds.back()) ReduceLayer(state, reduced, drafts);
   }
-  for (size_t i = 1; i < reduced.passes.size(); i += 2) {
-    Defer(reduced.passes[i - 1], reduced.passes[i]);
-  }
+  for (size_t i = 1; i < drafts.size(); i += 2) Defer(drafts[i - 1], drafts[i]);
+  for (const Draft& draft : drafts) reduced.passes.push_back(Ordered(draft));
+
   for (size_t first = 0; first < kBlockBits; first += kSboxBits) {
-    const size_t sums = std::min(kSboxBits, kBlockBits - first);
-    reduced.passes.push_back(MakePass({}, {}, std::span(state).subspan(first, sums)));
-    reduced.passes.back().writes = false;
+    Draft draft;
+    std::copy_n(&state[first], std::min(kSboxBits, kBlockBits - first), draft.sums.begin());
+    reduced.output_passes.push_back(Ordered(draft));
+  }
+  for (size_t bit = 0; bit < kBlockBits; ++bit) {
+    for (size_t slot = 0; slot < kBlockBits; ++slot) {
+      reduced.output_columns[slot].AddBit(bit, state[bit].Bit(slot));
+    }
   }
   return reduced;
 }

@@ -23,29 +23,27 @@ struct ReducedLowMc {
   // One walk over all slots. It adds a combination of three source slots onto each, and makes three
   // sums of the results. Slots that go into the same sums stand together, and cost one XOR each.
   //
-  // Writing a slot is what takes the time, so every other pass only reads. It adds to its sums what
-  // the slots are owed, and the next pass pays that along with its own additions.
+  // Writing a slot is what takes the time, so every other pass only reads. The next pass makes its
+  // additions too.
   struct Pass {
-    // In a combination, bit i says whether source i is added.
     struct Step {
       uint8_t slot;
-      uint8_t combination;
-      uint8_t owed;  // A combination of the sources of the pass before.
+      uint8_t addition;  // Bit i adds source i, and bit 3 + i that source of the pass before.
     };
     bool writes;
     std::array<uint8_t, LowMc::kSboxBits> sources;
-    // If it writes, what its sources are owed. If not, the combinations that its sums lack.
-    std::array<uint8_t, LowMc::kSboxBits> owed;
-    std::array<uint8_t, 8> group_ends;  // Bit i of a group's number says whether it is in sum i.
+    // Group n is in sum i if bit i of n's Gray code is set.
+    std::array<uint8_t, 8> group_ends;
     std::array<Step, kBlockBits> steps;
   };
-
-  static constexpr size_t kOutputPasses = DivideRoundingUp(kBlockBits, LowMc::kSboxBits);
 
   size_t sboxes = 0;
   size_t rounds = 0;
   std::vector<uint8_t> sbox_slots;  // For each S-box of each round, where its three outputs go.
-  std::vector<Pass> passes;         // One for each S-box after the first round, then the output's.
+  std::vector<Pass> passes;         // One for each S-box after the first round.
+  // The last layer, in two forms: as reading passes, and as each slot's share of the ciphertext.
+  std::vector<Pass> output_passes;
+  BitMatrix output_columns = {};
 };
 
 ReducedLowMc Reduce(const LowMc& cipher);
