@@ -5,10 +5,9 @@
 
 namespace upsi {
 
-UPSI_DECLARE_KERNELS(Garbled GarbleAes(const Batch& batch, Block delta, ByteView key_bits,
-                                       const Wires& wires, Block* tables);
-                     Colours EvaluateAes(const Batch& batch, const Wires& wires,
-                                         const Block* tables);)
+UPSI_DECLARE_KERNELS(size_t GarbleAes(const Batch& batch, Block delta, ByteView key_bits,
+                                      Wires& wires, Block* tables);
+                     void EvaluateAes(const Batch& batch, Wires& wires, const Block* tables);)
 
 // AES-128 (FIPS 197) on a 16-byte key.
 class AesCircuit final : public Circuit {
@@ -17,13 +16,13 @@ class AesCircuit final : public Circuit {
 
   Bytes KeyBits(ByteView key) const override;
 
-  Garbled Garble(const Batch& batch, Block delta, ByteView key_bits, const Wires& wires,
-                 Block* tables) const override {
+  size_t Garble(const Batch& batch, Block delta, ByteView key_bits, Wires& wires,
+                Block* tables) const override {
     return UPSI_KERNEL(GarbleAes)(batch, delta, key_bits, wires, tables);
   }
 
-  Colours Evaluate(const Batch& batch, const Wires& wires, const Block* tables) const override {
-    return UPSI_KERNEL(EvaluateAes)(batch, wires, tables);
+  void Evaluate(const Batch& batch, Wires& wires, const Block* tables) const override {
+    UPSI_KERNEL(EvaluateAes)(batch, wires, tables);
   }
 
  private:

@@ -106,7 +106,7 @@ void AddRoundKey(Gates& gates, State& state) {
 }
 
 template <class Gates>
-Colours Aes(Gates& gates, const Wires& wires) {
+void Aes(Gates& gates, Wires& wires) {
   State state, shifted;
   LoadState(wires, state);
   AddRoundKey(gates, state);
@@ -121,21 +121,20 @@ Colours Aes(Gates& gates, const Wires& wires) {
     }
     AddRoundKey(gates, state);
   }
-  return ColoursOfSums(state, IdentityMatrix());
+  StoreState(state, wires);
 }
 
 }  // namespace
 
-Garbled GarbleAes(const Batch& batch, Block delta, ByteView key_bits, const Wires& wires,
-                  Block* tables) {
+size_t GarbleAes(const Batch& batch, Block delta, ByteView key_bits, Wires& wires, Block* tables) {
   GarblerGates gates(batch, delta, key_bits, tables);
-  const Colours colours = Aes(gates, wires);
-  return {gates.and_gates(), colours};
+  Aes(gates, wires);
+  return gates.and_gates();
 }
 
-Colours EvaluateAes(const Batch& batch, const Wires& wires, const Block* tables) {
+void EvaluateAes(const Batch& batch, Wires& wires, const Block* tables) {
   EvaluatorGates gates(batch, tables);
-  return Aes(gates, wires);
+  Aes(gates, wires);
 }
 
 UPSI_KERNEL_END

@@ -17,8 +17,8 @@ size_t GarbleBatch(const Circuit& circuit, const Batch& batch, Block delta, Byte
                    std::span<const Block> zero_labels, std::span<Block> garbled) {
   Wires wires;
   PlaceLabels(zero_labels, 0, wires);
-  const auto [and_gates, colours] = circuit.Garble(batch, delta, key_bits, wires, garbled.data());
-  std::copy_n(colours.begin(), batch.copies, garbled.last(batch.copies).begin());
+  const size_t and_gates = circuit.Garble(batch, delta, key_bits, wires, garbled.data());
+  std::copy_n(ColoursOf(wires).begin(), batch.copies, garbled.last(batch.copies).begin());
   return and_gates;
 }
 
@@ -26,7 +26,7 @@ void EvaluateBatch(const Circuit& circuit, const Batch& batch, std::span<const B
                    size_t skip, std::span<const Block> labels, std::span<Block> outputs) {
   Wires wires;
   PlaceLabels(labels, skip, wires);
-  const Colours colours = circuit.Evaluate(batch, wires, garbled.data());
+  const Colours colours = circuit.EvaluateColours(batch, wires, garbled.data());
   const std::span<const Block> decoding = garbled.last(batch.copies);
   for (size_t i = 0; i < outputs.size(); ++i) outputs[i] = colours[skip + i] ^ decoding[skip + i];
 }

@@ -134,6 +134,29 @@ TEST(LowMc, ReducedFormIsTheCipherForAnySboxAndRoundCount) {
   }
 }
 
+TEST(LowMc, GivesTheOutputsLabelsOrOnlyTheirColours) {
+  test::Random random(3);
+  for (const size_t sboxes : {1, 2, 31}) {
+    const LowMcCircuit circuit(sboxes, 6);
+    const Block key = random.NextBlock(), delta = {random.NextBlock().low | 1, 7};
+    const Block ciphertext = LowMc::Generate(sboxes, 6).Encrypt(key, {});
+    const Batch batch = {ExpandAesKey(random.NextBlock()), 0, kLanes};
+    std::vector<Block> tables(GarbledBlocks(circuit, kLanes));
+    Wires inputs;
+    for (auto& wire : inputs.label) std::ranges::copy(random.Blocks(kLanes), wire);
+    OnEveryCodePath([&] {
+      Wires zero = inputs, active = inputs, again = inputs;
+      circuit.Garble(batch, delta, circuit.KeyBits(AsBytes(key)), zero, tables.data());
+      circuit.Evaluate(batch, active, tables.data());
+      for (size_t i = 0; i < kBlockBits; ++i) {
+        EXPECT_EQ(active.label[i][i % kLanes],
+                  zero.label[i][i % kLanes] ^ delta.Times(ciphertext.Bit(i)));
+      }
+      EXPECT_EQ(circuit.EvaluateColours(batch, again, tables.data()), ColoursOf(active));
+    });
+  }
+}
+
 TEST(Garbler, EveryCodePathWritesTheSameBytes) {
   const AesCircuit aes;
   const LowMcCircuit lowmc(2, 9);

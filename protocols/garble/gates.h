@@ -6,7 +6,6 @@
 #pragma once
 
 #include "core/tccr_wide.h"
-#include "garble/bit_matrix.h"
 #include "garble/circuit.h"
 
 UPSI_KERNEL_BEGIN
@@ -150,14 +149,8 @@ inline void LoadState(const Wires& wires, State& state) {
   for (size_t i = 0; i < kBlockBits; ++i) state.wire[i] = Load(wires.label[i]);
 }
 
-// The colours of 128 sums of wires. Bit j of columns[i] says whether sum j has wire i. The colour
-// of a sum is the sum of the colours, so a circuit's last XOR gates need no labels.
-inline Colours ColoursOfSums(const State& state, const BitMatrix& columns) {
-  Wide sums = {};
-  for (size_t i = 0; i < kBlockBits; ++i) sums ^= SpreadBit0(state.wire[i]) & Broadcast(columns[i]);
-  Colours colours;
-  Store(sums, colours.data());
-  return colours;
+inline void StoreState(const State& state, Wires& wires) {
+  for (size_t i = 0; i < kBlockBits; ++i) Store(state.wire[i], wires.label[i]);
 }
 
 UPSI_KERNEL_END

@@ -8,11 +8,12 @@
 
 namespace upsi {
 
-UPSI_DECLARE_KERNELS(Garbled GarbleLowMc(const ReducedLowMc& cipher, const Batch& batch,
-                                         Block delta, ByteView key_bits, const Wires& wires,
-                                         Block* tables);
-                     Colours EvaluateLowMc(const ReducedLowMc& cipher, const Batch& batch,
-                                           const Wires& wires, const Block* tables);
+UPSI_DECLARE_KERNELS(size_t GarbleLowMc(const ReducedLowMc& cipher, const Batch& batch, Block delta,
+                                        ByteView key_bits, Wires& wires, Block* tables);
+                     void EvaluateLowMc(const ReducedLowMc& cipher, const Batch& batch,
+                                        Wires& wires, const Block* tables);
+                     Colours EvaluateLowMcColours(const ReducedLowMc& cipher, const Batch& batch,
+                                                  const Wires& wires, const Block* tables);
                      void EncryptLowMc(const ReducedLowMc& cipher, ByteView key_bits,
                                        std::span<const Block> input, std::span<Block> output);)
 
@@ -30,13 +31,17 @@ class LowMcCircuit final : public Circuit {
     return ReducedKeyBits(cipher_, ToBlock(key, "a LowMC key"));
   }
 
-  Garbled Garble(const Batch& batch, Block delta, ByteView key_bits, const Wires& wires,
-                 Block* tables) const override {
+  size_t Garble(const Batch& batch, Block delta, ByteView key_bits, Wires& wires,
+                Block* tables) const override {
     return UPSI_KERNEL(GarbleLowMc)(reduced_, batch, delta, key_bits, wires, tables);
   }
 
-  Colours Evaluate(const Batch& batch, const Wires& wires, const Block* tables) const override {
-    return UPSI_KERNEL(EvaluateLowMc)(reduced_, batch, wires, tables);
+  void Evaluate(const Batch& batch, Wires& wires, const Block* tables) const override {
+    UPSI_KERNEL(EvaluateLowMc)(reduced_, batch, wires, tables);
+  }
+
+  Colours EvaluateColours(const Batch& batch, Wires& wires, const Block* tables) const override {
+    return UPSI_KERNEL(EvaluateLowMcColours)(reduced_, batch, wires, tables);
   }
 
   // The same gates in the clear, bit-sliced over 1,024 blocks at a time, in constant time. The

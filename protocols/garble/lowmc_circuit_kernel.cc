@@ -103,7 +103,8 @@ void Rounds(const ReducedLowMc& cipher, Gates& gates, State& state) {
   }
 }
 
-void LastLayer(const ReducedLowMc& cipher, ClearGates& gates, State& state) {
+template <class Gates>
+void LastLayer(const ReducedLowMc& cipher, Gates& gates, State& state) {
   Wide sums[kSboxBits * DivideRoundingUp(kBlockBits, kSboxBits)];
   for (size_t j = 0; j < cipher.output_passes.size(); ++j) {
     ReadingPass(cipher.output_passes[j], state, &sums[kSboxBits * j]);
@@ -113,27 +114,41 @@ void LastLayer(const ReducedLowMc& cipher, ClearGates& gates, State& state) {
 
 }  // namespace
 
-Garbled GarbleLowMc(const ReducedLowMc& cipher, const Batch& batch, Block delta, ByteView key_bits,
-                    const Wires& wires, Block* tables) {
+size_t GarbleLowMc(const ReducedLowMc& cipher, const Batch& batch, Block delta, ByteView key_bits,
+                   Wires& wires, Block* tables) {
   GarblerGates gates(batch, delta, key_bits, tables);
   State state;
   LoadState(wires, state);
   Rounds(cipher, gates, state);
-  Garbled garbled = {gates.and_gates(), ColoursOfSums(state, cipher.output_columns)};
-  // Adding a key bit swaps a wire's labels, and so flips its colour.
-  Block last_key;
-  for (size_t i = 0; i < kBlockBits; ++i) last_key.AddBit(i, key_bits.last(kBlockBits)[i]);
-  for (Block& colours : garbled.colours) colours ^= last_key;
-  return garbled;
+  LastLayer(cipher, gates, state);
+  StoreState(state, wires);
+  return gates.and_gates();
 }
 
-Colours EvaluateLowMc(const ReducedLowMc& cipher, const Batch& batch, const Wires& wires,
-                      const Block* tables) {
+void EvaluateLowMc(const ReducedLowMc& cipher, const Batch& batch, Wires& wires,
+                   const Block* tables) {
   EvaluatorGates gates(batch, tables);
   State state;
   LoadState(wires, state);
   Rounds(cipher, gates, state);
-  return ColoursOfSums(state, cipher.output_columns);
+  LastLayer(cipher, gates, state);
+  StoreState(state, wires);
+}
+
+// The colour of a sum is the sum of the colours, so the last layer needs no labels.
+Colours EvaluateLowMcColours(const ReducedLowMc& cipher, const Batch& batch, const Wires& wires,
+                             const Block* tables) {
+  EvaluatorGates gates(batch, tables);
+  State state;
+  LoadState(wires, state);
+  Rounds(cipher, gates, state);
+  Wide sums = {};
+  for (size_t slot = 0; slot < kBlockBits; ++slot) {
+    sums ^= SpreadBit0(state.wire[slot]) & Broadcast(cipher.output_columns[slot]);
+  }
+  Colours colours;
+  Store(sums, colours.data());
+  return colours;
 }
 
 void EncryptLowMc(const ReducedLowMc& cipher, ByteView key_bits, std::span<const Block> input,
