@@ -66,6 +66,24 @@ void Modulus::MontgomeryMultiply(Bignum& a, const Bignum& b) const {
   CheckOpenSsl(BN_mod_mul_montgomery(a.get(), a.get(), b.get(), montgomery_.get(), Scratch()));
 }
 
+// The inverse of a value is the product of those before it, over that product with the value. The
+// factors 1 / R cancel.
+void Modulus::InvertEach(std::span<Bignum> values,
+                         const std::function<Bignum(const Bignum&)>& invert) const {
+  std::vector<Bignum> before(values.size());
+  Bignum product = CopyOf(BN_value_one());
+  for (size_t i = 0; i < values.size(); ++i) {
+    before[i] = CopyOf(product.get());
+    MontgomeryMultiply(product, values[i]);
+  }
+  Bignum inverse = invert(product);
+  for (size_t i = values.size(); i-- > 0;) {
+    MontgomeryMultiply(before[i], inverse);
+    MontgomeryMultiply(inverse, values[i]);
+    values[i] = std::move(before[i]);
+  }
+}
+
 Bignum Modulus::Reduce(const Bignum& value) const {
   Bignum residue = NewBignum();
   CheckOpenSsl(BN_nnmod(residue.get(), value.get(), get(), Scratch()));

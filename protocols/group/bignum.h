@@ -3,6 +3,8 @@
 
 #include <openssl/bn.h>
 
+#include <functional>
+
 #include "core/bytes.h"
 #include "core/openssl.h"
 
@@ -39,6 +41,10 @@ class Modulus {
   Bignum ToMontgomery(const Bignum& a) const;
   Bignum FromMontgomery(const Bignum& a) const;
   void MontgomeryMultiply(Bignum& a, const Bignum& b) const;
+
+  // Inverts all values for three products each and one call of `invert`.
+  void InvertEach(std::span<Bignum> values,
+                  const std::function<Bignum(const Bignum&)>& invert) const;
 
   // Takes any value.
   Bignum Reduce(const Bignum& value) const;

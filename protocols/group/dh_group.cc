@@ -129,12 +129,20 @@ void DhGroup::PowerEach(ByteView exponents, std::span<uint8_t> elements) const {
 }
 
 Bytes DhCurve::Inverse(ByteView exponent) const {
+  Bytes inverse(exponent.begin(), exponent.end());
+  InvertEach(inverse);
+  return inverse;
+}
+
+void DhCurve::InvertEach(std::span<uint8_t> exponents) const {
   const Modulus& q = exponent_bound();
   const Bignum q_less_two = CopyOf(q.get());
   CheckOpenSsl(BN_sub_word(q_less_two.get(), 2));
-  Bytes inverse(exponent_bytes());
-  ToBigEndian(q.Power(FromBigEndian(exponent), q_less_two), inverse);
-  return inverse;
+  const auto exponent = [&](size_t i) { return exponents.subspan(i * q.bytes(), q.bytes()); };
+  std::vector<Bignum> values(exponents.size() / q.bytes());
+  for (size_t i = 0; i < values.size(); ++i) values[i] = FromBigEndian(exponent(i));
+  q.InvertEach(values, [&](const Bignum& product) { return q.Power(product, q_less_two); });
+  for (size_t i = 0; i < values.size(); ++i) ToBigEndian(values[i], exponent(i));
 }
 
 const DhGroup& SafePrimeGroup(size_t bits) {

@@ -55,6 +55,9 @@ class DhCurve : public DhGroup {
  public:
   Bytes Inverse(ByteView exponent) const;
 
+  // Much faster for many exponents, which lie end to end.
+  void InvertEach(std::span<uint8_t> exponents) const;
+
  protected:
   using DhGroup::DhGroup;
 };

@@ -148,8 +148,21 @@ TEST(DhGroup, BatchesEqualOpenSslsSinglePowers) {
 TEST(DhGroup, InverseUndoesAPower) {
   for (const DhCurve* curve : {&P256Group(), &K283Group()}) {
     const Bytes element = HashAndPower(*curve, curve->RandomExponent(), 1);
-    const Bytes r = curve->RandomExponent();
-    EXPECT_EQ(Power(*curve, curve->Inverse(r), Power(*curve, r, element)), element);
+    const size_t size = curve->exponent_bytes();
+    for (const size_t count : {0, 1, 2, 5}) {
+      Bytes exponents(count * size);
+      for (size_t i = 0; i < count; ++i) {
+        std::ranges::copy(curve->RandomExponent(), &exponents[i * size]);
+      }
+      Bytes inverses = exponents;
+      curve->InvertEach(inverses);
+      for (size_t at = 0; at < exponents.size(); at += size) {
+        const Bytes power = Power(*curve, std::span(exponents).subspan(at, size), element);
+        EXPECT_EQ(Power(*curve, std::span(inverses).subspan(at, size), power), element);
+        EXPECT_EQ(Power(*curve, curve->Inverse(std::span(exponents).subspan(at, size)), power),
+                  element);
+      }
+    }
   }
 }
 

@@ -44,10 +44,13 @@ class DhOprfClient final : public BatchBlindingClient {
   size_t half() const { return curve_.exponent_bytes(); }
 
   void DrawPads(std::span<uint8_t> pads) const override {
-    for (auto next = pads.begin(); next != pads.end();) {
-      const Secret<Bytes> r(curve_.RandomExponent());
-      next = std::ranges::copy(*r, next).out;
-      next = std::ranges::copy(*Secret(curve_.Inverse(*r)), next).out;
+    for (size_t at = 0; at < pads.size(); at += 2 * half()) {
+      std::ranges::copy(*Secret(curve_.RandomExponent()), &pads[at]);
+    }
+    Secret<Bytes> inverses = Halves(pads, 0);
+    curve_.InvertEach(*inverses);
+    for (size_t at = 0; at < inverses->size(); at += half()) {
+      std::copy_n(&(*inverses)[at], half(), &pads[2 * at + half()]);
     }
   }
 

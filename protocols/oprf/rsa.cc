@@ -100,27 +100,18 @@ class RsaClient final : public BlindingClient {
     n_ = std::make_unique<Modulus>(FromBigEndian(n_bytes_));
   }
 
-  // One inversion serves all: 1/r_i is the product of those before r_i, over that product with r_i.
   void DrawPads(std::span<uint8_t> pads) const override {
     const auto half = [&](size_t i) { return pads.subspan(i * size(), size()); };
     const Bignum e = NewBignum();
     CheckOpenSsl(BN_set_word(e.get(), kRsaExponent));
 
-    std::vector<Bignum> r(pads.size() / (2 * size()));  // In Montgomery form, as is `product`.
-    Bignum product = n_->ToMontgomery(CopyOf(BN_value_one()));
+    std::vector<Bignum> r(pads.size() / (2 * size()));
     for (size_t i = 0; i < r.size(); ++i) {
       r[i] = n_->Random();
-      ToBigEndian(n_->ToMontgomery(n_->PublicPower(n_->FromMontgomery(r[i]), e)), half(2 * i));
-      ToBigEndian(product, half(2 * i + 1));
-      n_->MontgomeryMultiply(product, r[i]);
+      ToBigEndian(n_->ToMontgomery(n_->PublicPower(r[i], e)), half(2 * i));
     }
-    Bignum inverse = n_->ToMontgomery(Invert(n_->FromMontgomery(product)));
-    for (size_t i = r.size(); i-- > 0;) {
-      Bignum before = FromBigEndian(half(2 * i + 1));
-      n_->MontgomeryMultiply(before, inverse);
-      ToBigEndian(before, half(2 * i + 1));
-      n_->MontgomeryMultiply(inverse, r[i]);
-    }
+    n_->InvertEach(r, [this](const Bignum& product) { return Invert(product); });
+    for (size_t i = 0; i < r.size(); ++i) ToBigEndian(n_->ToMontgomery(r[i]), half(2 * i + 1));
   }
 
   Bignum Invert(const Bignum& value) const {
@@ -188,7 +179,7 @@ class Rsa final : public Oprf {
     const size_t size = bits_ / 8;
     OprfCost cost = BlindingCost(client_size, size, 2 * size);
     cost.base.to_client = size;
-    cost.client_memory += client_size * 2 * size;  // Each r, until it is inverted.
+    cost.client_memory += client_size * 4 * size;  // Each r and a product, until r is inverted.
     return cost;
   }
 
