@@ -11,8 +11,8 @@ namespace {
 constexpr uint32_t kPerLeaf = sizeof(Block) / sizeof(uint32_t);
 // The two rare cases need 2(s − 1) ≤ n.
 constexpr uint64_t kSmallestDomain = 16;
-// They fit the first cache.
-constexpr uint32_t kMostSeenBits = 1U << 18;
+// The bits that mark a set's members must be cleared for every set, and fit the first cache.
+constexpr uint32_t kSeenBitsOfAMember = 64, kMostSeenBits = 1U << 18;
 
 }  // namespace
 
@@ -26,7 +26,7 @@ SetExpander::SetExpander(SetShape shape, const Tree& tree)
       tree_(tree),
       nodes_(size_t{1} << shape.depth),
       members_(shape.size),
-      seen_(std::clamp(shape.domain, 32U, kMostSeenBits) / 32) {}
+      seen_(std::min(std::bit_ceil(kSeenBitsOfAMember * shape.size), kMostSeenBits) / 32) {}
 
 uint32_t SetExpander::PositionOf(uint32_t member) const {
   // Without an early exit, the loop is vectorised.
