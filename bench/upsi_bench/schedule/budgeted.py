@@ -26,8 +26,8 @@ from upsi_bench.testbed.testbed import Testbed
 
 # What each stage may plan of the time that its cheapest runs leave. The precision's samples come after the second.
 _FIRST_SHARE, _SECOND_SHARE, _LAST_SHARE = 0.4, 0.6, 0.9
-# Of the time for the precision's samples.
-_SHARE_OF_THE_FIRST_PASS = 0.8
+# What each pass for the precision's samples may plan of the time that is left.
+_SHARES_OF_THE_PASSES = (0.8, 0.8, 0.8, 1)
 # The first stage counts on this share of the time, since the links' probes and the samples may take longer.
 _TRUST_IN_CALIBRATION = 0.85
 _SECONDS_TO_REPORT, _SECONDS_TO_REPORT_A_CELL = 5, 0.03
@@ -100,8 +100,8 @@ class BudgetedRun(RoundRobin):
         return f"By the planner's estimate, one sample at the real size takes {needs}."
 
     def _refine(self, deadline: float) -> None:
-        """A second pass serves the times whose mean has fallen, and uses any time that the first has left."""
-        for share in (_SHARE_OF_THE_FIRST_PASS, 1):
+        """A time whose mean has fallen needs a few more samples, so each pass leaves some time for the next."""
+        for share in _SHARES_OF_THE_PASSES:
             if self._work.precision:
                 self._stage(self._for_precision(self._work.precision, share * (deadline - time.monotonic())), deadline)
 

@@ -15,7 +15,7 @@ from scipy import special
 from upsi_bench.model.record import Record
 
 CONFIDENCE = 0.95
-MOST_SAMPLES = 100
+MOST_SAMPLES = 250
 
 
 @dataclass(frozen=True)

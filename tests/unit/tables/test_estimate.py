@@ -99,7 +99,7 @@ def test_the_cheapest_cells_get_their_samples_first_and_the_hopeless_last():
 
     assert granted(10) == {"cheap": 7}
     assert granted(210) == {"cheap": 7, "dear": 7}
-    assert granted(400) == {"cheap": 7, "dear": 7, "hopeless": MOST_SAMPLES}
+    assert granted(210 + 2 * MOST_SAMPLES) == {"cheap": 7, "dear": 7, "hopeless": MOST_SAMPLES}
 
 
 def test_a_size_with_one_sample_leaves_a_line_its_interval():
