@@ -172,7 +172,7 @@ def from_components(cell: Cell, results: Results, client: Client) -> Value:
 def _on_one_connection(value: Value, terms: Sequence[Term], results: Results) -> Value:
     """Each component had a new connection, whereas in a whole run the earlier bytes have opened TCP's window.
 
-    The interval keeps its upper end, since an idle window may shrink again.
+    The interval keeps its upper end, since the model may take off too much.
     """
     cell, ours, unit = value.cell, value.ours, _unit(value.cell)
     shaped = next((term.records[-1] for term in terms if term.slow_start), None)

@@ -32,6 +32,8 @@ class Dependencies(_Frozen):
     kind: Literal["server-key", "client-key", "separate-sets", "everything"] = "everything"
     # The lookup's online phase sends nothing.
     is_local_lookup: bool = False
+    # The OPRF's phases may be timed around a padded download, which opens TCP's window as the cell's own would.
+    has_padded_download: bool = False
     # Its database cannot be cached, so every run times the server's setup.
     always_builds: bool = False
     # The case's parts, with None for a default, and its settings by full name.

@@ -80,7 +80,7 @@ class Footnotes:
         has_padding = any(value.ours and value.flags != row_flags(value) for value in self._values)
         return [
             *status_footnotes(self._values),
-            *([("", "The lookup's components ran on a filter that was padded with random tags.")] * has_padding),
+            *([("", "Some components ran on a filter that was padded with random tags.")] * has_padding),
             *((flag_mark(flag), flag_text(flag)) for flag in flags),
             *((letter, note) for note, letter in self._letters.items()),
         ]

@@ -3,10 +3,9 @@
 from collections.abc import Iterable
 
 from upsi_bench.model.metrics import CLIENT_PHASES, split_phases
-from upsi_bench.tables.components import sizes_for_checks
+from upsi_bench.tables.components import built_in_link, sizes_for_checks
 from upsi_bench.tables.manifest import Cell
 from upsi_bench.tables.recipes import with_run
-from upsi_netem.profiles import parse_link
 
 _USUAL_CONTACTS = 1024
 
@@ -30,10 +29,7 @@ def _unsuitability(cell: Cell) -> tuple[bool, bool, int, float]:
     """A check is best on a shaped link, where TCP's state carries over, and on a fast one, where it can be large."""
     assert cell.case
     case = cell.case
-    try:
-        link = parse_link(case.link)
-    except ValueError:  # It is a lab file's link.
-        link = None
+    link = built_in_link(case.link)
     is_sized = any(name.endswith(("buckets", "sized_for", "updates")) for name in case.settings)
     is_shaped = link is not None and link.rtt_ms >= 1
     return (

@@ -1,16 +1,24 @@
 """Splits a cell into components, by what its parts declare. docs/method.md has the table of what depends on what."""
 
+import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 from upsi_bench.model.case import Case, Setting
 from upsi_bench.model.component import Component, Dependencies, Fit, Law, Step
 from upsi_bench.model.metrics import METRICS, split_phases
+from upsi_bench.model.slow_start import ramp
 from upsi_bench.parties.catalogue import Catalogue
 from upsi_bench.parties.parts import qualify
+from upsi_netem.profiles import LinkProfile, parse_link
 
 # The server's set in a run that does not depend on it.
 FEW_USERS = 64
+# A download opens TCP's window if it has so many times the bytes that the link holds. A stored comparison finds its
+# runs by these three numbers, so a change to one needs a migration.
+_WINDOWS_TO_OPEN = 2
+_FILTER_BYTES_A_USER = 4
+_NEGLIGIBLE_SLOW_START_SECONDS = 0.01
 # The smallest sizes of a fit. Below the second, a filter has too few buckets to be like a large one.
 _FEWEST_ITEMS, _FEWEST_IN_A_TABLE = 2**4, 2**12
 # Beyond this, a server's filter and a client's copy of it take over 12 GiB.
@@ -41,6 +49,7 @@ def dependencies_of(case: Case, catalogue: Catalogue) -> Dependencies:
     if case.schedule == "barrier" and not case.load and "psi.regions" not in settings and "public-prf" not in offers:
         kinds = ("separate-sets",) if protocol.driver else ("server-key", "client-key")
         fields["kind"] = next((kind for kind in kinds if kind in offers), "everything")
+        fields["has_padded_download"] = fields["kind"] == "server-key" and fields["is_local_lookup"]
     return Dependencies.model_validate(fields)
 
 
@@ -48,8 +57,8 @@ def components_of(case: Case, phase: str, metric: str, declared: Dependencies) -
     """Their sum is the metric of the case. There are none if only a run of the whole can tell."""
     if METRICS[metric].work == "run":
         return []
-    splitter = _Splitter(case, metric, declared)
     phases = split_phases(phase)
+    splitter = _Splitter(case, metric, declared, "online" in phases)
     if declared.kind == "everything":
         return [splitter.everything(phase)]
     return _joined(list(splitter.of_driver(phases) if declared.kind == "separate-sets" else splitter.of_oprf(phases)))
@@ -68,8 +77,8 @@ def _joined(components: Sequence[Component]) -> list[Component]:
 
 
 class _Splitter:
-    def __init__(self, case: Case, metric: str, declared: Dependencies) -> None:
-        self._metric, self._declared = metric, declared
+    def __init__(self, case: Case, metric: str, declared: Dependencies, has_online: bool) -> None:
+        self._metric, self._declared, self._has_online = metric, declared, has_online
         self._work, self._is_exact = METRICS[metric].work, METRICS[metric].exact
         self._case = case.model_copy(update=declared.model_dump(include={"filter", "lookup", "ot", "settings"}))
         if self._is_exact:
@@ -129,6 +138,11 @@ class _Splitter:
         settings = self._settings("oprf.", "ot.", "psi.precomputed")
         users = min(self._case.server_size, FEW_USERS)
         case = self._with(settings=settings, filter=filter, lookup=None, server_size=users, padded=False)
+        opening = _users_that_open_the_window(case.link)
+        # The base phase comes before the download, so by itself it can share the run of any larger set.
+        is_alike = opening <= self._case.server_size or not self._has_online
+        if phase and self._declared.has_padded_download and opening and is_alike:
+            case = case.model_copy(update={"server_size": opening, "padded": True})
         if metric == "and_gates":
             case = case.model_copy(update={"client_size": 1, "link": "none"})
         law = self._law("linear", metric) if phase or metric == "oprf_storage" else "unknown"
@@ -200,6 +214,24 @@ class _Splitter:
             # Too few updates to shrink with the set. As many on a smaller set need not cost less.
             steps = []
         return _component(name, case, phase, metric, Fit(over="server_size", steps=steps, law=law), has_stand_in)
+
+
+def _users_that_open_the_window(link_name: str) -> int:
+    """A power of two, after whose download TCP sends at the link's rate. 0 where slow start costs next to nothing."""
+    if not (link := built_in_link(link_name)):
+        return 0
+    rate, rtt = link.bytes_per_second("down"), link.rtt_ms / 1000
+    if ramp(math.inf, rate, rtt) < _NEGLIGIBLE_SLOW_START_SECONDS:
+        return 0
+    return 1 << math.ceil(math.log2(_WINDOWS_TO_OPEN * rate * rtt / _FILTER_BYTES_A_USER))
+
+
+def built_in_link(name: str) -> LinkProfile | None:
+    """None for `none`, and for the link of a lab file, which a plan does not know."""
+    try:
+        return parse_link(name)
+    except ValueError:
+        return None
 
 
 def _component(name: str, case: Case, phase: str, metric: str, fit: Fit, has_stand_in: bool = False) -> Component:

@@ -179,13 +179,36 @@ def test_only_a_cell_that_needs_its_own_run_gets_one_before_the_precisions_sampl
 
 def test_the_oprf_and_the_lookup_each_keep_only_what_they_depend_on():
     oprf, lookup = split(lookup="download", settings={"rounds": 287, "filter.tag_bits": 24})
-    assert (oprf.case.server_size, oprf.case.client_size, oprf.case.settings) == (64, 1024, {"oprf.rounds": 287})
+    assert (oprf.case.client_size, oprf.case.settings) == (1024, {"oprf.rounds": 287})
     assert (lookup.case.server_size, lookup.case.client_size, lookup.case.settings) == (
         2**24,
         1,
         {"filter.tag_bits": 24},
     )
     assert split(protocol="ecc-nr")[1] == split()[1]
+
+
+@pytest.mark.parametrize(
+    ("case", "users"),
+    [
+        # The links hold 185 kB and 2 MB, and a user takes 4 bytes.
+        ({"link": "hetz23-lte"}, 2**17),
+        ({"link": "kales19-wifi"}, 2**20),
+        ({"link": "230/230/70", "server_size": 2**28}, 2**20),
+        ({"link": "kales19-wifi", "server_size": 2**19}, 64),
+        ({"link": "kales19-wifi", "server_size": 2**19, "phase": "total"}, 64),
+        ({"link": "kales19-wifi", "server_size": 64, "phase": "base"}, 2**20),
+        ({"link": "kiss17-lan"}, 64),
+        ({"link": "none"}, 64),
+        ({"link": "a-lab-files-link"}, 64),
+        ({"lookup": "dpf"}, 64),
+        ({"protocol": "ecc-dh"}, 64),
+        ({"metric": "bytes"}, 64),
+    ],
+)
+def test_the_oprf_is_timed_after_a_download_only_where_the_cells_own_opens_tcps_window(case, users):
+    oprf = split(**{"phase": "online"} | case)[0].case
+    assert (oprf.server_size, oprf.padded) == (users, users > 64)
 
 
 def test_pir_depends_on_the_contacts_too():

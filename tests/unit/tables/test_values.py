@@ -216,6 +216,16 @@ def test_a_phase_has_no_slow_start_after_a_download(make_record):
     assert evaluate(online, results).ours.mean == pytest.approx(1 - 0.07 * 6.11, abs=0.02)
 
 
+def test_a_phase_that_was_timed_after_a_download_needs_no_correction(make_record):
+    whole = CASE.model_copy(update={"link": "kales19-wifi", "protocol": "ecc-nr", "server_size": 2**28})
+    record = make_record(opened := whole.model_copy(update={"server_size": 2**20, "padded": True}), shaper="packet")
+    results = Results([record], None)
+    results.expected_bytes = {whole.count_key: {"base": (4000, 2**21), "setup": (2**30, 0)}}
+    value = evaluate(cell(whole, [Component(case=opened, phase="online", metric="time")]), results)
+    assert value.ours.mean == pytest.approx(record.phases["online"].seconds[1])
+    assert "slow start" not in value.note
+
+
 @pytest.mark.parametrize(("users", "shaper"), [(2**20, "stream"), (64, "packet")])
 def test_a_sum_without_a_second_slow_start_stays_as_it_is(make_record, users, shaper):
     total, parts = composed_total(make_record, users, shaper=shaper)
