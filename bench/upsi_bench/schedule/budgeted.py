@@ -17,6 +17,7 @@ from upsi_bench.model.metrics import METRICS, split_phases
 from upsi_bench.model.record import Record
 from upsi_bench.model.result_folder import ResultFolder
 from upsi_bench.model.slow_start import lost_to_slow_start
+from upsi_bench.parties.catalogue import Catalogue
 from upsi_bench.schedule.costs import Costs, rough_seconds
 from upsi_bench.schedule.estimate import Outlook, RunEstimate
 from upsi_bench.schedule.planner import Planner, Price
@@ -144,7 +145,8 @@ class BudgetedRun(RoundRobin):
         def is_settled(case: Case, is_exact: bool) -> bool:
             return _key_of(case, is_exact) in settled
 
-        planner = Planner(self._work, self._price(), count, is_settled, partial(self._needs_whole, self._by_run()))
+        is_imprecise = partial(needs_whole, self._by_run(), self._work.precision, self._catalogue)
+        planner = Planner(self._work, self._price(), count, is_settled, is_imprecise)
         if seconds > 0:
             planner.spend(seconds, share, is_first, with_wholes)
         return planner
@@ -187,27 +189,6 @@ class BudgetedRun(RoundRobin):
                 by_run.setdefault(record.case.run_key, []).append(record)
         return by_run
 
-    def _needs_whole(self, by_run: dict[str, list[Record]], need: Need) -> bool:
-        """Whether the components lose more to TCP's slow start, beyond what the whole would, than the precision allows.
-
-        The interval of their sum includes that difference.
-        """
-        if not (self._work.precision and need.whole and need.whole.link != "none" and need.metric == "time"):
-            return False
-        seconds = surplus = 0.0
-        for each in need.components:
-            if not (reading := next(_read(by_run, each.case, each.phase, each.metric), None)):
-                return False
-            record = reading.record
-            seconds += statistics.fmean(reading.samples)
-            surplus += lost_to_slow_start(record, record.planning.expected_bytes, split_phases(each.phase))
-        try:
-            traffic = self._catalogue.check(need.whole).info.estimate.bytes_by_phase
-        except UsageError:  # Its components may run even if the whole cannot.
-            return False
-        surplus -= lost_to_slow_start(record, traffic, split_phases(need.phase))
-        return surplus > self._work.precision * (seconds - surplus)
-
     def _for_precision(self, precision: float, seconds: float) -> list[Task]:
         """More samples of the runs that cells read, as far as they fit."""
         by_run = self._by_run()
@@ -226,6 +207,28 @@ def runner(
     if isinstance(work, Budgeted):
         return BudgetedRun(work, testbed, out, scale, sets)
     return RoundRobin(work, testbed, out, scale, sets)
+
+
+def needs_whole(by_run: dict[str, list[Record]], precision: float | None, catalogue: Catalogue, need: Need) -> bool:
+    """Whether the components lose more to TCP's slow start, beyond what the whole would, than the precision allows.
+
+    The interval of their sum includes that difference.
+    """
+    if not (precision and need.whole and need.whole.link != "none" and need.metric == "time"):
+        return False
+    seconds = surplus = 0.0
+    for each in need.components:
+        if not (reading := next(_read(by_run, each.case, each.phase, each.metric), None)):
+            return False
+        record = reading.record
+        seconds += statistics.fmean(reading.samples)
+        surplus += lost_to_slow_start(record, record.planning.expected_bytes, split_phases(each.phase))
+    try:
+        traffic = catalogue.check(need.whole).info.estimate.bytes_by_phase
+    except UsageError:  # Its components may run even if the whole cannot.
+        return False
+    surplus -= lost_to_slow_start(record, traffic, split_phases(need.phase))
+    return surplus > precision * (seconds - surplus)
 
 
 def _key_of(case: Case, is_exact: bool) -> str:

@@ -7,6 +7,8 @@ import pytest
 from support.plans import parts, plan_reproduction, plan_sweep, planner_for, price
 from upsi_bench.base.errors import UsageError
 from upsi_bench.model.case import Case
+from upsi_bench.model.component import Need
+from upsi_bench.schedule.budgeted import needs_whole
 from upsi_bench.schedule.planner import Planner
 from upsi_bench.tables.components import components_of, dependencies_of
 from upsi_bench.tables.versus_rows import parse_row
@@ -166,8 +168,8 @@ def test_each_protocol_gets_a_run_from_end_to_end(work):
 
 
 def test_only_a_cell_that_needs_its_own_run_gets_one_before_the_precisions_samples(work):
-    def measured(needs_whole):
-        planner = Planner(work, price, lambda *_: 0, needs_whole=needs_whole)
+    def measured(is_needed):
+        planner = Planner(work, price, lambda *_: 0, needs_whole=is_needed)
         planner.spend(10**6, with_wholes=False)
         return planner.statuses()["measured"]
 
@@ -175,6 +177,29 @@ def test_only_a_cell_that_needs_its_own_run_gets_one_before_the_precisions_sampl
         return need.phase == "total" and need.whole.server_size == 2**16
 
     assert measured(is_small_total) == measured(lambda _: False) + 4
+
+
+@pytest.mark.parametrize(
+    ("protocol", "phase", "users", "shaper", "precision", "is_needed"),
+    [
+        ("ecc-nr", "online", 2**19, "packet", 0.05, True),
+        ("ecc-nr", "online", 2**19, "packet", None, False),
+        ("ecc-nr", "online", 2**19, "stream", 0.05, False),
+        ("ecc-nr", "online", 2**28, "packet", 0.05, False),
+        ("gc-lowmc", "total", 2**21, "packet", 0.05, True),
+        ("gc-lowmc", "total", 2**28, "packet", 0.05, False),
+    ],
+)
+def test_a_cell_needs_its_own_run_if_slow_start_widens_its_sum_beyond_the_precision(
+    make_record, protocol, phase, users, shaper, precision, is_needed
+):
+    whole = Case(protocol=protocol, server_size=users, client_size=1024, link="kales19-wifi")
+    components, by_run = components_of(whole, phase, "time", dependencies_of(whole, parts())), {}
+    for each in components:
+        record = make_record(each.case, shaper=shaper)
+        record.planning.expected_bytes = parts().check(each.case).info.estimate.bytes_by_phase
+        by_run[each.case.run_key] = [record]
+    assert needs_whole(by_run, precision, parts(), Need(whole, phase, "time", components)) == is_needed
 
 
 def test_the_oprf_and_the_lookup_each_keep_only_what_they_depend_on():
