@@ -57,8 +57,8 @@ def components_of(case: Case, phase: str, metric: str, declared: Dependencies) -
     """Their sum is the metric of the case. There are none if only a run of the whole can tell."""
     if METRICS[metric].work == "run":
         return []
+    splitter = _Splitter(case, metric, declared)
     phases = split_phases(phase)
-    splitter = _Splitter(case, metric, declared, "online" in phases)
     if declared.kind == "everything":
         return [splitter.everything(phase)]
     return _joined(list(splitter.of_driver(phases) if declared.kind == "separate-sets" else splitter.of_oprf(phases)))
@@ -77,8 +77,8 @@ def _joined(components: Sequence[Component]) -> list[Component]:
 
 
 class _Splitter:
-    def __init__(self, case: Case, metric: str, declared: Dependencies, has_online: bool) -> None:
-        self._metric, self._declared, self._has_online = metric, declared, has_online
+    def __init__(self, case: Case, metric: str, declared: Dependencies) -> None:
+        self._metric, self._declared = metric, declared
         self._work, self._is_exact = METRICS[metric].work, METRICS[metric].exact
         self._case = case.model_copy(update=declared.model_dump(include={"filter", "lookup", "ot", "settings"}))
         if self._is_exact:
@@ -139,9 +139,7 @@ class _Splitter:
         users = min(self._case.server_size, FEW_USERS)
         case = self._with(settings=settings, filter=filter, lookup=None, server_size=users, padded=False)
         opening = _users_that_open_the_window(case.link)
-        # The base phase comes before the download, so by itself it can share the run of any larger set.
-        is_alike = opening <= self._case.server_size or not self._has_online
-        if phase and self._declared.has_padded_download and opening and is_alike:
+        if phase and self._declared.has_padded_download and 0 < opening <= self._case.server_size:
             case = case.model_copy(update={"server_size": opening, "padded": True})
         if metric == "and_gates":
             case = case.model_copy(update={"client_size": 1, "link": "none"})
