@@ -151,6 +151,19 @@ TEST(Account, RefusesCountsThatNoFileCanHold) {
   EXPECT_ERROR(folder.Read("number", ReadBlocks), UsageError, "is cut short");
 }
 
+TEST(StoredDatabase, RefusesAnItemOfARegionThatDoesNotExist) {
+  const test::TemporaryFolder scratch;
+  const Protocol protocol(
+      {.oprf = "oprf-ristretto255", .settings = {{"psi.regions", "us:25%,de:50%"}}});
+  const StateFolder folder(scratch / "state", StoredParametersOf(protocol));
+  folder.Write("database", [](Channel& file) {
+    file.Send(kNoId);
+    file.Send(kNoId);
+    WriteBlocks(file, std::vector<Block>{{1, uint64_t{3} << 56}});
+  });
+  EXPECT_ERROR(StoredDatabase(protocol, folder), UsageError, "is damaged: an item is in a region");
+}
+
 // Parties that are made anew from their files for each visit.
 class StoredParties : public ::testing::Test {
  protected:

@@ -34,6 +34,11 @@ StoredDatabase::StoredDatabase(const Protocol& protocol, const StateFolder& fold
     file.Receive(edition_.database);
     file.Receive(edition_.id);
     items_ = ReadBlocks(file);
+    const Regions& regions = protocol_.options().regions;
+    if (std::ranges::any_of(
+            items_, [&](Block item) { return regions.Of(item) >= regions.list().size(); })) {
+      throw ProtocolError("an item is in a region that does not exist");
+    }
     edition_.size = items_.size();
     edition_.content = protocol_.driver().Load(protocol_, file);
   });
