@@ -22,8 +22,9 @@ echo "GCC $(c++ -dumpversion), $(.venv/bin/python --version)"
 """
 # The forms of the compiler, the linker and make; of CMake; of Python; of pip; and of pytest.
 WARNING = re.compile(r": warning: |CMake .*Warning|\wWarning: |WARNING: |warnings summary")
-# These warn about the bare system, and not about upsi.
-PACKAGE_TOOLS = ("dpkg", "invoke-rc.d", "update-alternatives")
+# These are not about upsi. The first three warn about the bare system. The last is from Debian 12's pip, when the index
+# lists an old release of a dependency with a malformed Python version.
+OF_OTHERS = re.compile(r"^(dpkg|invoke-rc\.d|update-alternatives)|/pip/_vendor/.*Creating a LegacyVersion")
 
 
 @pytest.mark.parametrize(
@@ -46,5 +47,5 @@ def test_the_readmes_commands_work_without_warnings(release, tools, base_image, 
 
     assert done.returncode == 0, f"{log} ends with:\n{output[-5000:]}"
     assert tools in output
-    warnings = [line for line in output.splitlines() if WARNING.search(line) and not line.startswith(PACKAGE_TOOLS)]
+    warnings = [line for line in output.splitlines() if WARNING.search(line) and not OF_OTHERS.search(line)]
     assert warnings == [], f"see {log}"
