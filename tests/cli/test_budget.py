@@ -1,5 +1,7 @@
 """`--budget` and `--precision`, and a user's own rows and papers."""
 
+import re
+
 import pytest
 
 from support.command import Upsi
@@ -52,6 +54,12 @@ def test_a_budget_fills_every_cell_and_is_spent_only_once(upsi, grid, tmp_path):
     samples = {record.id: record.samples for record in load_records(tmp_path / "out")}
     upsi(*grid, "--budget", "6s")
     assert {record.id: record.samples for record in load_records(tmp_path / "out")} == samples
+
+
+def test_the_progress_shows_the_rest_of_a_budget_only_where_there_is_one(upsi, grid, tmp_path):
+    (tmp_path / "grid.toml").write_text(GRID.replace(', "2^28"', ""))
+    assert re.search(r"left of this stage, [\d.]+ min of the budget\]", upsi(*grid, "--budget", "10m").stderr)
+    assert " left] " in upsi(*grid[:-1], "other").stderr
 
 
 def test_a_dry_run_says_what_more_time_buys_and_suggests_a_budget(upsi, grid, tmp_path):

@@ -1,5 +1,6 @@
 """Shows on standard error how far a run has come: a bar on a terminal, plain lines elsewhere."""
 
+import math
 import sys
 import threading
 import time
@@ -50,8 +51,9 @@ class Progress:
 
     _redraw_seconds = 60.0
 
-    def __init__(self, guesses: Sequence[float], who: str | None = None) -> None:
+    def __init__(self, guesses: Sequence[float], who: str | None, deadline: float) -> None:
         self._who = f"{who}: " if who else ""
+        self._deadline = deadline
         self._time_left = TimeLeft(guesses)
         self._total = len(guesses)
         self._label = ""
@@ -74,7 +76,10 @@ class Progress:
 
     def _status(self) -> str:
         left = format_duration(self._seconds_left())
-        return f"{self._who}{self._time_left.done + 1}/{self._total}, about {left} left"
+        status = f"{self._who}{self._time_left.done + 1}/{self._total}, about {left} left"
+        if 0 < (budget := self._deadline - time.monotonic()) < math.inf:
+            status += f" of this stage, {format_duration(budget)} of the budget"
+        return status
 
     def _draw(self, text: str) -> None:
         self._drawn = time.monotonic()
@@ -84,8 +89,8 @@ class Progress:
 class _Bar(Progress):
     _redraw_seconds = _TERMINAL_REDRAW_SECONDS
 
-    def __init__(self, guesses: Sequence[float], who: str | None) -> None:
-        super().__init__(guesses, who)
+    def __init__(self, guesses: Sequence[float], who: str | None, deadline: float) -> None:
+        super().__init__(guesses, who, deadline)
         self._opened = time.monotonic()
         self.display = progress.Progress(
             progress.BarColumn(bar_width=16),
@@ -106,12 +111,15 @@ class _Bar(Progress):
 
 
 @contextmanager
-def show_progress(guesses: Sequence[float], who: str | None = None) -> Iterator[Progress]:
-    """`guesses` holds the expected seconds of each sample, in order. `who` tells the runs of several phones apart."""
+def show_progress(guesses: Sequence[float], who: str | None, deadline: float) -> Iterator[Progress]:
+    """`guesses` holds the expected seconds of each sample, in order. `who` tells the runs of several phones apart.
+
+    With a finite `deadline`, on the monotonic clock, these samples are one stage of a run that has a budget.
+    """
     # A terminal has room for one bar.
     if not sys.stderr.isatty() or threading.current_thread() is not threading.main_thread():
-        yield Progress(guesses, who)
+        yield Progress(guesses, who, deadline)
         return
-    bar = _Bar(guesses, who)
+    bar = _Bar(guesses, who, deadline)
     with bar.display:
         yield bar

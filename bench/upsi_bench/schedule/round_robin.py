@@ -209,7 +209,7 @@ class RoundRobin:
                 loaders.setdefault(database_key(entry.checked), []).append(entry)
 
         device = self._testbed.device
-        with show_progress([guess for _, guess in turns], device.name if device else None) as progress:
+        with show_progress([guess for _, guess in turns], device.name if device else None, deadline) as progress:
             for entry, guess in turns:
                 if entry.record.samples > 1 and time.monotonic() + guess > deadline:
                     entry.samples_left = 0
