@@ -91,6 +91,15 @@ def test_its_link_is_shaped(party):
     assert (record.verified, record.shaper, setup.to_client, setup.link_to_client) == (True, "stream", [33000], [33000])
 
 
+def test_its_server_setup_and_its_phases_each_start_with_warm_memory(party, monkeypatch):
+    warmed = []
+    monkeypatch.setattr("upsi_bench.parties.warm_memory.warm_memory", warmed.append)
+    party.edit("[server]", '[server]\nmemory = "2^27"', "party.toml")
+    party.edit("[client]", '[client]\nmemory = "2^26"', "party.toml")
+    assert party.record().verified
+    assert [size >> 20 for size in warmed] == [128, 128 + 64]
+
+
 def test_its_own_figures_are_ignored_and_a_childs_cpu_time_counts(party):
     party.edit(ANSWER, 'say("done", **answer, sent=7, cpu_seconds=1e6, started=0, ended=1e6)')
     burn = "import time\\nwhile time.process_time() < 0.1: pass"
