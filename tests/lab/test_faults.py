@@ -79,11 +79,11 @@ class Run:
                 assert len(set(phase.to_client)) <= 1
 
     def cells(self):
-        """But for what may differ: the times, the number of samples, and on which link a count was taken."""
+        """But for the times, which differ from run to run, and what depends on the number of samples."""
         with (self.folder / "cells.csv").open(encoding="utf-8") as file:
             rows = list(csv.DictReader(file))
-        same = ["table", "row", "server_size", "client_size", "link", "phase", "metric", "status"]
-        return [[*(row[key] for key in same), row["records" if row["metric"] == "time" else "ours"]] for row in rows]
+        same = ["table", "row", "server_size", "client_size", "link", "phase", "metric", "status", "records"]
+        return [[*(row[key] for key in same), row["metric"] == "time" or row["ours"]] for row in rows]
 
 
 def devices(network):

@@ -53,8 +53,9 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
     def point(case: Case, size: int = 0) -> _Point:
         records = results.of(case, client, component.is_exact)
         usable = [record for record in records if _samples(record, component.metric, component.phase)]
-        # The same count from several runs is still one count.
-        usable = usable[-1:] if component.is_exact and len({each.case.key for each in usable}) > 1 else usable
+        if component.is_exact and len({each.case.key for each in usable}) > 1:
+            # The same count from several runs is still one count. Which run it names must not depend on their order.
+            usable = [min(usable, key=lambda each: (each.case.padded, each.case.key))]
         return _Point(size, usable, [x for each in usable for x in _samples(each, component.metric, component.phase)])
 
     tried = [

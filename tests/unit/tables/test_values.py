@@ -1,3 +1,4 @@
+import itertools
 import math
 
 import pytest
@@ -6,9 +7,9 @@ from upsi_bench.analysis.claims import judge
 from upsi_bench.analysis.results import Results
 from upsi_bench.analysis.values import evaluate
 from upsi_bench.model.case import Case
-from upsi_bench.model.component import Component, Fit, Step
+from upsi_bench.model.component import Component, Dependencies, Fit, Step
 from upsi_bench.model.record import Phase
-from upsi_bench.tables.manifest import Cell, Claim, Formula
+from upsi_bench.tables.manifest import VERSION, Cell, Claim, Formula, Manifest, Table
 from upsi_bench.tables.published import Entry
 
 CASE = Case(protocol="gc-lowmc", server_size=2**20, client_size=1024)
@@ -32,6 +33,16 @@ def test_phases_add_up_within_each_repetition(make_record):
 
 def test_bytes_are_both_directions(make_record):
     assert value_of(cell(metric="bytes", unit="KiB"), make_record(CASE)).ours.mean == 2048 + 16
+
+
+def test_a_count_names_the_same_unpadded_run_in_whatever_order_they_ran(make_record):
+    count = cell(metric="bytes", unit="KiB").model_copy(update={"declared": Dependencies()})
+    manifest = Manifest(version=VERSION, scale=None, tables={"t": Table(name="t", title="T", cells=[count])})
+    changes = [{"link": "kales19-wifi"}, {"link": "kales19-lte"}, {"link": "kales19-lte", "padded": True}]
+    records = [make_record(CASE.model_copy(update=change)) for change in changes]
+    values = [evaluate(count, Results(order, manifest)) for order in itertools.permutations(records)]
+    assert len({record.id for value in values for record in value.records}) == 1
+    assert (values[0].ours.mean, values[0].flags) == (2048 + 16, [])
 
 
 def test_the_published_figure_changes_only_the_ratio(make_record):
