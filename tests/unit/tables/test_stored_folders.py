@@ -53,7 +53,7 @@ def test_the_papers_tables_of_format_1_keep_their_values_and_records(tmp_path):
 
 
 def test_the_reference_run_follows_from_its_records(tmp_path):
-    assert sum(path.stat().st_size for path in REFERENCE.rglob("*")) < 15_000_000
+    assert sum(path.stat().st_size for path in REFERENCE.rglob("*") if path.is_file()) < 15_000_000
     kept = ("table", "row", "phase", "metric", "status", "flags", "records")
     old, new = cells(REFERENCE), rebuilt(REFERENCE, tmp_path)
     assert [[row[key] for key in kept] for row in new] == [[row[key] for key in kept] for row in old]
