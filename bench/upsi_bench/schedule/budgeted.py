@@ -83,8 +83,11 @@ class BudgetedRun(RoundRobin):
             self._stage(self._plan(left(), _SECOND_SHARE, with_wholes=False).tasks(), deadline)
         self._refine(deadline)
         if 0 < left() < math.inf:
-            self._stage(self._plan(left(), _LAST_SHARE).tasks(), deadline)
+            # A cell's own run may need more samples too, so it waits until the other cells have theirs.
+            is_precise = not self._more_samples(math.inf)
+            self._stage(self._plan(left(), _LAST_SHARE, with_wholes=is_precise).tasks(), deadline)
             self._refine(deadline)
+        self._stage(self._for_precision(left(), with_unreachable=True), deadline)
         if self._work.seconds and -left() > self._work.seconds / 10 + reserve:
             say(f"The smallest runs that give every cell a value took more than {format_duration(self._work.seconds)}.")
         if self._work.seconds:
@@ -103,8 +106,7 @@ class BudgetedRun(RoundRobin):
     def _refine(self, deadline: float) -> None:
         """A time whose mean has fallen needs a few more samples, so each pass leaves some time for the next."""
         for share in _SHARES_OF_THE_PASSES:
-            if self._work.precision:
-                self._stage(self._for_precision(self._work.precision, share * (deadline - time.monotonic())), deadline)
+            self._stage(self._for_precision(share * (deadline - time.monotonic())), deadline)
 
     def _stage(self, tasks: Sequence[Task], deadline: float) -> None:
         # The smoke scale has no budget, and takes all that it has planned.
@@ -189,15 +191,20 @@ class BudgetedRun(RoundRobin):
                 by_run.setdefault(record.case.run_key, []).append(record)
         return by_run
 
-    def _for_precision(self, precision: float, seconds: float) -> list[Task]:
-        """More samples of the runs that cells read, as far as they fit."""
+    def _more_samples(self, seconds: float, with_unreachable: bool = False) -> list[tuple[Record, int]]:
+        """Of the runs that cells read, as far as they fit."""
+        if not self._work.precision:
+            return []
         by_run = self._by_run()
-        cells = [list(_readings(need, by_run)) for need in self._work.needs]
+        cells = [readings(need, by_run) for need in self._work.needs]
+        wanted = more_samples(cells, self._work.precision, seconds, with_unreachable)
+        return [(record, count) for record, count in wanted if not self._is_settled(record)]
+
+    def _for_precision(self, seconds: float, with_unreachable: bool = False) -> list[Task]:
         tasks = []
-        for record, count in more_samples(cells, precision, seconds):
-            if not self._is_settled(record):
-                record.planning.pilot_samples = record.planning.pilot_samples or record.samples
-                tasks.append(Task(case=record.case, repeat=count))
+        for record, count in self._more_samples(seconds, with_unreachable):
+            record.planning.pilot_samples = record.planning.pilot_samples or record.samples
+            tasks.append(Task(case=record.case, repeat=count))
         return tasks
 
 
@@ -218,7 +225,7 @@ def needs_whole(by_run: dict[str, list[Record]], precision: float | None, catalo
         return False
     seconds = surplus = 0.0
     for each in need.components:
-        if not (reading := next(_read(by_run, each.case, each.phase, each.metric), None)):
+        if not (reading := _read(by_run, each.case, each.phase, each.metric)):
             return False
         record = reading.record
         seconds += statistics.fmean(reading.samples)
@@ -236,15 +243,22 @@ def _key_of(case: Case, is_exact: bool) -> str:
     return f"count {case.count_key}" if is_exact else case.run_key
 
 
-def _readings(need: Need, by_run: dict[str, list[Record]]) -> Iterator[Reading]:
-    """The times that the cell shows: those of its whole run, or else of each component at its real size."""
-    whole = list(_read(by_run, need.whole, need.phase, need.metric)) if need.whole else []
-    parts = (found for each in need.components for found in _read(by_run, each.case, each.phase, each.metric))
-    yield from whole or parts
+def readings(need: Need, by_run: dict[str, list[Record]]) -> list[Reading]:
+    """The times that the cell shows: that of its whole run, or else of each component at its real size.
+
+    A sum with an extrapolated component, or with one sample of a component, has none: more samples of the others would
+    not make it precise.
+    """
+    if need.whole and (whole := _read(by_run, need.whole, need.phase, need.metric)):
+        return [whole]
+    parts = [found for each in need.components if (found := _read(by_run, each.case, each.phase, each.metric))]
+    return parts if len(parts) == len(need.components) else []
 
 
-def _read(by_run: dict[str, list[Record]], case: Case, phase: str, metric: str) -> Iterator[Reading]:
-    if METRICS[metric].dimension == "time":
-        for record in by_run.get(case.run_key, []):
-            if len(samples := METRICS[metric].read(record, split_phases(phase))) > 1:
-                yield Reading(record, samples)
+def _read(by_run: dict[str, list[Record]], case: Case, phase: str, metric: str) -> Reading | None:
+    """From the case's own record, or else from the one with the most samples among those that do the same."""
+    if METRICS[metric].dimension != "time":
+        return None
+    records = sorted(by_run.get(case.run_key, []), key=lambda record: (record.case.key != case.key, -record.samples))
+    found = (Reading(record, METRICS[metric].read(record, split_phases(phase))) for record in records)
+    return next((reading for reading in found if len(reading.samples) > 1), None)

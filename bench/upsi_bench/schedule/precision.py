@@ -55,12 +55,19 @@ def samples_needed(parts: Sequence[Reading], precision: float) -> list[int]:
     return counts
 
 
-def more_samples(cells: Sequence[Sequence[Reading]], precision: float, seconds: float) -> list[tuple[Record, int]]:
+def more_samples(
+    cells: Sequence[Sequence[Reading]], precision: float, seconds: float, with_unreachable: bool
+) -> list[tuple[Record, int]]:
     """Records with the number of samples that each is to have, within that time. A cell is the sum of its readings.
 
-    The cells that cost least come first, and those that cannot reach the precision last.
+    The cells that cost least come first, and those that cannot reach the precision last, if at all.
     """
+
+    def is_unreachable(cell: list[tuple[Reading, int]]) -> bool:
+        return all(count > MOST_SAMPLES for part, count in cell if part.spread)
+
     wanted = [list(zip(cell, samples_needed(cell, precision), strict=True)) for cell in cells]
+    wanted = [cell for cell in wanted if with_unreachable or not is_unreachable(cell)]
     readers = Counter(part.record.id for cell in wanted for part, count in cell if count > part.record.samples)
     granted: dict[str, tuple[Record, int]] = {}
 
@@ -70,7 +77,7 @@ def more_samples(cells: Sequence[Sequence[Reading]], precision: float, seconds: 
 
     def rank(cell: list[tuple[Reading, int]]) -> tuple[bool, float]:
         shared_cost = sum(added(part, count) / max(readers[part.record.id], 1) for part, count in cell)
-        return all(count > MOST_SAMPLES for part, count in cell if part.spread), shared_cost
+        return is_unreachable(cell), shared_cost
 
     for cell in sorted(wanted, key=rank):
         if (cost := sum(added(part, count) for part, count in cell)) <= seconds:

@@ -94,12 +94,13 @@ def test_the_cheapest_cells_get_their_samples_first_and_the_hopeless_last():
     cheap, dear = reading([9.7, 10, 10.3], "cheap"), reading([9.7, 10, 10.3], "dear", seconds_each=50)
     cells = [[reading([1, 5, 9], "hopeless", seconds_each=2)], [dear], [cheap]]
 
-    def granted(seconds):
-        return {record.id: count for record, count in more_samples(cells, 0.05, seconds)}
+    def granted(seconds, with_unreachable=True):
+        return {record.id: count for record, count in more_samples(cells, 0.05, seconds, with_unreachable)}
 
     assert granted(10) == {"cheap": 7}
     assert granted(210) == {"cheap": 7, "dear": 7}
     assert granted(210 + 2 * MOST_SAMPLES) == {"cheap": 7, "dear": 7, "hopeless": MOST_SAMPLES}
+    assert granted(210 + 2 * MOST_SAMPLES, with_unreachable=False) == {"cheap": 7, "dear": 7}
 
 
 def test_a_size_with_one_sample_leaves_a_line_its_interval():

@@ -8,7 +8,7 @@ from support.plans import parts, plan_reproduction, plan_sweep, planner_for, pri
 from upsi_bench.base.errors import UsageError
 from upsi_bench.model.case import Case
 from upsi_bench.model.component import Need
-from upsi_bench.schedule.budgeted import needs_whole
+from upsi_bench.schedule.budgeted import needs_whole, readings
 from upsi_bench.schedule.planner import Planner
 from upsi_bench.tables.components import components_of, dependencies_of
 from upsi_bench.tables.versus_rows import parse_row
@@ -200,6 +200,24 @@ def test_a_cell_needs_its_own_run_if_slow_start_widens_its_sum_beyond_the_precis
         record.planning.expected_bytes = parts().check(each.case).info.estimate.bytes_by_phase
         by_run[each.case.run_key] = [record]
     assert needs_whole(by_run, precision, parts(), Need(whole, phase, "time", components)) == is_needed
+
+
+def test_a_sum_is_made_more_precise_only_if_every_component_has_an_interval_at_its_real_size(make_record):
+    whole = Case(protocol="ecc-nr", server_size=2**28, client_size=1024, link="kales19-wifi")
+    components = components_of(whole, "total", "time", dependencies_of(whole, parts()))
+    need = Need(whole, "total", "time", components)
+    by_run = {each.case.run_key: [make_record(each.case)] for each in components}
+    assert len(readings(need, by_run)) == len(components) > 1
+    del by_run[components[0].case.run_key]
+    assert by_run
+    assert readings(need, by_run) == []
+
+
+def test_of_two_records_that_do_the_same_only_the_one_that_the_cell_shows_is_made_more_precise(make_record):
+    whole = Case(protocol="ecc-nr", server_size=2**20, client_size=1024)
+    own, padded = make_record(whole, 3), make_record(whole.model_copy(update={"padded": True}), 5)
+    (reading,) = readings(Need(whole, "online", "time", []), {whole.run_key: [padded, own]})
+    assert reading.record is own
 
 
 def test_the_oprf_and_the_lookup_each_keep_only_what_they_depend_on():
