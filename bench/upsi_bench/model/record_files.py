@@ -25,4 +25,4 @@ def load_records(folder: Path) -> list[Record]:
 
 
 def save_record(folder: Path, record: Record) -> None:
-    write_atomically(record_path(folder, record), record.model_dump_json(indent=1).encode() + b"\n")
+    write_atomically(record_path(folder, record), record.model_dump_json().encode() + b"\n")
