@@ -53,9 +53,8 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
     def point(case: Case, size: int = 0) -> _Point:
         records = results.of(case, client, component.is_exact)
         usable = [record for record in records if _samples(record, component.metric, component.phase)]
-        if component.is_exact and len({each.case.key for each in usable}) > 1:
-            # The same count from several runs is still one count. Which run it names must not depend on their order.
-            usable = [min(usable, key=lambda each: (each.case.padded, each.case.key))]
+        if len({each.case.key for each in usable}) > 1:
+            usable = _of_one_case(usable, component.is_exact)
         return _Point(size, usable, [x for each in usable for x in _samples(each, component.metric, component.phase)])
 
     tried = [
@@ -87,6 +86,16 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
         return Term(None, measured, _why_absent(component, measured[-1]))
     refused = [record for record in tried if record.status == "missing"]
     return Term(None, refused, refused[0].note if refused else _NOT_RUN)
+
+
+def _of_one_case(records: Sequence[Record], is_exact: bool) -> list[Record]:
+    """Of several cases that do the same, whatever their order.
+
+    The same count from several runs is still one count. A time is that of the case with the most samples, which is the
+    one that the planner makes precise.
+    """
+    best = min(records, key=lambda each: (0 if is_exact else -each.samples, each.case.padded, each.case.key))
+    return [best] if is_exact else [each for each in records if each.case.key == best.case.key]
 
 
 def _samples(record: Record, metric: str, phase: str) -> Sequence[float]:

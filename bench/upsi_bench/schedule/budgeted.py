@@ -259,6 +259,9 @@ def _read(by_run: dict[str, list[Record]], case: Case, phase: str, metric: str) 
     """From the case's own record, or else from the one with the most samples among those that do the same."""
     if METRICS[metric].dimension != "time":
         return None
-    records = sorted(by_run.get(case.run_key, []), key=lambda record: (record.case.key != case.key, -record.samples))
+    records = sorted(
+        by_run.get(case.run_key, []),
+        key=lambda record: (record.case.key != case.key, -record.samples, record.case.padded, record.case.key),
+    )
     found = (Reading(record, METRICS[metric].read(record, split_phases(phase))) for record in records)
     return next((reading for reading in found if len(reading.samples) > 1), None)

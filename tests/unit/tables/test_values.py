@@ -7,8 +7,9 @@ from upsi_bench.analysis.claims import judge
 from upsi_bench.analysis.results import Results
 from upsi_bench.analysis.values import evaluate
 from upsi_bench.model.case import Case
-from upsi_bench.model.component import Component, Dependencies, Fit, Step
+from upsi_bench.model.component import Component, Dependencies, Fit, Need, Step
 from upsi_bench.model.record import Phase
+from upsi_bench.schedule.budgeted import readings
 from upsi_bench.tables.manifest import VERSION, Cell, Claim, Formula, Manifest, Table
 from upsi_bench.tables.published import Entry
 
@@ -43,6 +44,18 @@ def test_a_count_names_the_same_unpadded_run_in_whatever_order_they_ran(make_rec
     values = [evaluate(count, Results(order, manifest)) for order in itertools.permutations(records)]
     assert len({record.id for value in values for record in value.records}) == 1
     assert (values[0].ours.mean, values[0].flags) == (2048 + 16, [])
+
+
+def test_a_time_without_a_run_of_its_own_has_the_interval_that_the_planner_made_precise(make_record):
+    time = cell().model_copy(update={"declared": Dependencies()})
+    manifest = Manifest(version=VERSION, scale=None, tables={"t": Table(name="t", title="T", cells=[time])})
+    few = make_record(CASE.model_copy(update={"times_server_setup": not CASE.times_server_setup}), 3)
+    many = make_record(CASE.model_copy(update={"padded": True}), 12)
+    many.planning.pilot_samples = 5
+    (reading,) = readings(Need(CASE, "online", "time", []), {CASE.run_key: [few, many]})
+    for order in itertools.permutations([few, many]):
+        ours = evaluate(time, Results(order, manifest)).ours
+        assert (ours.n, ours.high - ours.mean) == (12, pytest.approx(reading.spread / math.sqrt(12)))
 
 
 def test_the_published_figure_changes_only_the_ratio(make_record):
