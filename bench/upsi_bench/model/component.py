@@ -41,6 +41,8 @@ class Dependencies(_Frozen):
     lookup: str | None = None
     ot: str | None = None
     settings: dict[str, Setting] = {}
+    # The figures of the case's links from a lab file, as DOWN/UP/RTT, since a report is made without that file.
+    lab_links: dict[str, str] = {}
 
 
 class Step(_Frozen):

@@ -114,6 +114,8 @@ def _blinded_versus(true: Versus, links: Mapping[str, str]) -> Versus:
     for row in fields["cited"]:
         for figure in row["figures"]:
             figure["link"] = links.get(figure["link"])
+    for declared in fields["declared"]:
+        declared["lab_links"] = {links[link]: figures for link, figures in declared["lab_links"].items()}
     for description in fields["descriptions"]:
         description["threat_model"] = {key: description["threat_model"][key] for key in _KEPT["threat_model"]}
     return Versus.model_validate(fields)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from upsi_bench.model.metrics import CLIENT_PHASES, split_phases
-from upsi_bench.tables.components import built_in_link, sizes_for_checks
+from upsi_bench.tables.components import link_of, sizes_for_checks
 from upsi_bench.tables.manifest import Cell
 from upsi_bench.tables.recipes import with_run
 
@@ -28,8 +28,9 @@ def checks_of(cells: Iterable[Cell]) -> dict[str, list[Cell]]:
 def _unsuitability(cell: Cell) -> tuple[bool, bool, int, float]:
     """A check is best on a shaped link, where TCP's state carries over, and on a fast one, where it can be large."""
     assert cell.case
+    assert cell.declared
     case = cell.case
-    link = built_in_link(case.link)
+    link = link_of(case, cell.declared)
     is_sized = any(name.endswith(("buckets", "sized_for", "updates")) for name in case.settings)
     is_shaped = link is not None and link.rtt_ms >= 1
     return (

@@ -30,14 +30,19 @@ _UPDATE_SETTINGS = ("psi.updates", "psi.deletions", "psi.update_batches")
 _BYTES = ("to_client", "to_server", "bytes", "lookup_bytes")
 
 
-def dependencies_of(case: Case, catalogue: Catalogue) -> Dependencies:
-    """Raises UsageError for a part or a setting that does not exist."""
+def dependencies_of(case: Case, catalogue: Catalogue, other_links: Sequence[str] = ()) -> Dependencies:
+    """They hold on the case's link and on `other_links`. Raises UsageError for a part or a setting that is unknown."""
     backend = catalogue.require_backend(case.protocol)
     parts = backend.parts_of(case)
     protocol, offers = parts[0], {offer for part in parts for offer in part.offers}
     settings = qualify(case.settings, parts)
     fields: dict[str, Any] = {"settings": settings, "is_local_lookup": "local-lookup" in offers}
     fields["always_builds"] = backend is not catalogue.native
+    fields["lab_links"] = {
+        name: f"{link.down_mbit}/{link.up_mbit}/{link.rtt_ms}"
+        for name, link in catalogue.links.items()
+        if name in (case.link, *other_links)
+    }
     defaults = {
         "ot": protocol.default_ot,
         "filter": next((part.default_filter for part in parts if part.default_filter), ""),
@@ -138,7 +143,7 @@ class _Splitter:
         settings = self._settings("oprf.", "ot.", "psi.precomputed")
         users = min(self._case.server_size, FEW_USERS)
         case = self._with(settings=settings, filter=filter, lookup=None, server_size=users, padded=False)
-        opening = _users_that_open_the_window(case.link)
+        opening = _users_that_open_the_window(link_of(case, self._declared))
         if phase and self._declared.has_padded_download and 0 < opening <= self._case.server_size:
             case = case.model_copy(update={"server_size": opening, "padded": True})
         if metric == "and_gates":
@@ -214,9 +219,9 @@ class _Splitter:
         return _component(name, case, phase, metric, Fit(over="server_size", steps=steps, law=law), has_stand_in)
 
 
-def _users_that_open_the_window(link_name: str) -> int:
+def _users_that_open_the_window(link: LinkProfile | None) -> int:
     """A power of two, after whose download TCP sends at the link's rate. 0 where slow start costs next to nothing."""
-    if not (link := built_in_link(link_name)):
+    if not link:
         return 0
     rate, rtt = link.bytes_per_second("down"), link.rtt_ms / 1000
     if ramp(math.inf, rate, rtt) < _NEGLIGIBLE_SLOW_START_SECONDS:
@@ -224,10 +229,10 @@ def _users_that_open_the_window(link_name: str) -> int:
     return 1 << math.ceil(math.log2(_WINDOWS_TO_OPEN * rate * rtt / _FILTER_BYTES_A_USER))
 
 
-def built_in_link(name: str) -> LinkProfile | None:
-    """None for `none`, and for the link of a lab file, which a plan does not know."""
+def link_of(case: Case, declared: Dependencies) -> LinkProfile | None:
+    """None for `none`, and for a lab file's link whose figures the folder lacks."""
     try:
-        return parse_link(name)
+        return parse_link(declared.lab_links.get(case.link, case.link))
     except ValueError:
         return None
 

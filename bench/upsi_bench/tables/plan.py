@@ -151,7 +151,7 @@ def plan_sweep(path: Path, scale: Scale, effort: Effort, parts: Catalogue) -> Pl
 def plan_comparison(versus: Versus, effort: Effort, usual_repeat: int, parts: Catalogue) -> Plan:
     if effort.budget_seconds:
         cases = [versus.case(row, versus.sizes[0], "none") for row in versus.rows]
-        versus.declared = [dependencies_of(case, parts) for case in cases]
+        versus.declared = [dependencies_of(case, parts, versus.links) for case in cases]
     manifest = versus.manifest()
     work = _work(manifest, filter(versus.is_shown, manifest.cells()), effort, usual_repeat, parts)
     versus.expected_bytes = manifest.expected_bytes

@@ -192,6 +192,7 @@ def test_a_budget_fills_the_main_table_and_its_anonymous_copy_has_the_same_value
 
     true_keys = json.loads((private / "versus.json").read_text())["expected_bytes"]
     assert len(json.loads((out / "versus.json").read_text())["expected_bytes"]) == len(true_keys)
+    assert json.loads((out / "versus.json").read_text())["declared"][0]["lab_links"] == {"link-1": "200.0/50.0/2.0"}
     secrets = ["springfield", "marge", *(record.id + '"' for record in load_records(private))]
     for path in filter(lambda path: path.is_file(), out.rglob("*")):
         assert [secret for secret in secrets if secret in path.read_text()] == [], path

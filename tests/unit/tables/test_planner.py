@@ -8,10 +8,15 @@ from support.plans import parts, plan_reproduction, plan_sweep, planner_for, pri
 from upsi_bench.base.errors import UsageError
 from upsi_bench.model.case import Case
 from upsi_bench.model.component import Need
+from upsi_bench.model.effort import Effort
+from upsi_bench.parties.catalogue import Catalogue
 from upsi_bench.schedule.budgeted import needs_whole, readings
 from upsi_bench.schedule.planner import Planner
 from upsi_bench.tables.components import components_of, dependencies_of
+from upsi_bench.tables.plan import plan_comparison
+from upsi_bench.tables.versus import Versus, load_versus
 from upsi_bench.tables.versus_rows import parse_row
+from upsi_bench.testbed.options import TestbedOptions
 
 GRID = """
 title = "Mine"
@@ -252,6 +257,24 @@ def test_the_oprf_and_the_lookup_each_keep_only_what_they_depend_on():
 def test_the_oprf_is_timed_after_a_download_only_where_the_cells_own_opens_tcps_window(case, users):
     oprf = split(**{"phase": "online"} | case)[0].case
     assert (oprf.server_size, oprf.padded) == (users, users > 64)
+
+
+def test_a_lab_files_link_is_planned_as_its_figures_are(tmp_path):
+    links = "[links.campus]\ndown_mbit = 230\nup_mbit = 230\nrtt_ms = 70\n"
+    (tmp_path / "lab.toml").write_text(links + links.replace("campus", "unused"))
+    catalogue = Catalogue(TestbedOptions.read(lab=tmp_path / "lab.toml"))
+    rows = [parse_row("ecc-nr"), parse_row("gc-lowmc")]
+    asked = Versus(rows=rows, sizes=[(2**28, 1024)], links=["none", "campus"])
+    plan_comparison(asked, Effort(budget_seconds=60), 3, catalogue).save(tmp_path)
+
+    stored = load_versus(tmp_path)
+    online = [each for each in stored.manifest().cells() if (each.phase, each.metric) == ("online", "time")]
+    oprfs = {(case.link, case.server_size, case.padded) for each in online for case in [each.components[0].case]}
+    assert oprfs == {("none", 64, False), ("campus", 2**20, True)}
+    assert "unused" not in (tmp_path / "versus.json").read_text()
+
+    case = Case(protocol="ecc-nr", server_size=2**28, client_size=1024, link="campus")
+    assert components_of(case, "online", "time", dependencies_of(case, catalogue))[0].case.server_size == 2**20
 
 
 def test_pir_depends_on_the_contacts_too():
