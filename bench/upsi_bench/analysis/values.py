@@ -159,9 +159,8 @@ def from_components(cell: Cell, results: Results, client: Client) -> Value:
     notes = []
     for number, (component, term) in enumerate(zip(cell.components, terms, strict=True), 1):
         amount = f"{term.value.mean / unit:.4g} {cell.entry.unit}" if term.value else ""
-        heading = (
-            f"({number}) {component.name or 'a part'}, {amount}" if len(terms) > 1 else component.name.capitalize()
-        )
+        name = component.name
+        heading = f"({number}) {name or 'a part'}, {amount}" if len(terms) > 1 else name[:1].upper() + name[1:]
         run = term.records[-1].case.describe() if term.records and component.name else ""
         notes.append(f"{heading}{run and f', from {run}'}. {term.note}".removeprefix(". ").strip())
     status: Status = "extrapolated" if any(term.is_fitted for term in terms) else "composed"

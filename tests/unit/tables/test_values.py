@@ -222,6 +222,12 @@ def test_a_cells_own_run_with_few_samples_gives_way_to_its_components(make_recor
     assert value_of(whole, make_record(CASE, own), make_record(small, 5)).status == status
 
 
+def test_a_note_keeps_the_capitals_of_a_components_name(make_record):
+    small = CASE.model_copy(update={"server_size": 64})
+    one = cell(components=[Component(case=small, phase="online", metric="time", name="the OPRF")])
+    assert value_of(one, make_record(small)).note.startswith("The OPRF, from ")
+
+
 def test_a_sum_counts_slow_start_once(make_record):
     total, parts = composed_total(make_record, shaper="packet")
     # The window doubles 7.1 times up to 2 MB, and what is sent meanwhile is worth nearly one round trip.
