@@ -16,6 +16,7 @@ from typing import Any
 import pytest
 
 from support.command import upsi
+from support.harness import check
 from support.paths import CHECKOUT
 from support.targets import (
     ENDLESS,
@@ -28,6 +29,7 @@ from support.targets import (
     own_sets,
     wait_for,
 )
+from upsi_bench.model.case import Case
 from upsi_bench.model.record_files import load_records
 from upsi_bench.testbed.programs import find_program
 from upsi_devices import engine
@@ -35,6 +37,7 @@ from upsi_devices.docker import DockerTarget
 from upsi_devices.host import Host
 from upsi_devices.lease import lease
 from upsi_devices.pipe import PipeError
+from upsi_devices.scratch import RemoteScratch
 from upsi_devices.target import Placement, Site
 
 SERVER_JOB = {"role": "server", "protocol": "gc-aes", "server_size": 10, "client_size": 1, "token": "t"}
@@ -177,6 +180,18 @@ def test_set_files_reach_a_container(tmp_path: Path, role: str) -> None:
 
 def test_a_database_is_built_once(tmp_path: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     assert database_use("docker", tmp_path, monkeypatch) == ["store_database", "load_database"]
+
+
+def test_a_full_cache_drops_the_database_that_is_no_longer_needed(tmp_path, monkeypatch):
+    size, held = check(Case(protocol="gc-aes", server_size=500, client_size=2)).info.estimate.database_bytes, []
+
+    def free_disk(scratch):
+        held.append(sum(name.endswith(".db") for name in scratch.names()))
+        return (256 << 20) + (1.5 - held[-1]) * size
+
+    monkeypatch.setattr(RemoteScratch, "free_disk", free_disk)
+    assert database_use("docker", tmp_path, monkeypatch, seeds=3) == ["store_database", "load_database"] * 3
+    assert max(held) == 1
 
 
 def test_a_published_port_serves_one_sample_after_another(tmp_path: Path) -> None:

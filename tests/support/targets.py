@@ -9,6 +9,7 @@ import pytest
 
 from support.harness import plain_testbed, run_tasks
 from support.plans import plan_sweep, tasks_of
+from upsi_bench.model.case import Task
 from upsi_devices.engine import engine_version
 from upsi_devices.host import Host
 from upsi_devices.pipe import JsonPipe, Message
@@ -68,8 +69,8 @@ def found(folder: Path, users: int = 100_000) -> bool:
     return (folder / "found.txt").read_text(encoding="utf-8") == f'user-{users - 1:012}\nzoë\na "quoted" \\ item\n'
 
 
-def database_use(target: str, folder: Path, monkeypatch: pytest.MonkeyPatch) -> list[str]:
-    """What each server of SHARED_DATABASE was told to do with its database."""
+def database_use(target: str, folder: Path, monkeypatch: pytest.MonkeyPatch, seeds: int = 1) -> list[str]:
+    """What each server of SHARED_DATABASE was told to do with its database. Each seed gives another database."""
     uses, send = [], JsonPipe.send
 
     def watch(pipe: JsonPipe, message: Message) -> None:
@@ -79,8 +80,13 @@ def database_use(target: str, folder: Path, monkeypatch: pytest.MonkeyPatch) -> 
 
     monkeypatch.setattr(JsonPipe, "send", watch)
     (folder / "grid.toml").write_text(SHARED_DATABASE)
+    tasks = [
+        Task(case=task.case.model_copy(update={"seed": seed}), repeat=1)
+        for seed in range(seeds)
+        for task in tasks_of(plan_sweep(folder / "grid.toml", "smoke", 1))
+    ]
     with plain_testbed(target) as testbed:
-        records = run_tasks(tasks_of(plan_sweep(folder / "grid.toml", "smoke", 1)), testbed, folder)
+        records = run_tasks(tasks, testbed, folder)
     assert all(record.verified for record in records)
     return uses
 

@@ -4,7 +4,7 @@ import hashlib
 import json
 import shutil
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -13,8 +13,11 @@ from upsi_bench.parties.backend import CheckedCase, DatabaseFiles
 from upsi_devices.pipe import PipeError
 from upsi_devices.target import Target
 
-# Left free for the records and the report.
-DISK_RESERVE_BYTES = 256 << 20
+# A cache leaves free this share of the space that it finds, and at least so many bytes for the records and the report.
+_SHARE_LEFT_FREE, _BYTES_LEFT_FREE = 1 / 4, 256 << 20
+
+# Whether a later sample will load the database with this key.
+IsNeeded = Callable[[str], bool]
 
 
 def database_key(checked: CheckedCase) -> str:
@@ -31,6 +34,23 @@ def database_key(checked: CheckedCase) -> str:
     return hashlib.sha256(json.dumps(identity, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def _make_room(
+    size: int, free: int, held: Mapping[str, int], is_needed: IsNeeded, remove: Callable[[str], None]
+) -> bool:
+    """Whether a new database fits. For it, removes those that no sample needs, the largest first.
+
+    `held` has the bytes of each database in the cache, by its key.
+    """
+    lacking = size + max(_SHARE_LEFT_FREE * (free + sum(held.values())), _BYTES_LEFT_FREE) - free
+    unneeded = sorted((key for key in held if not is_needed(key)), key=held.__getitem__)
+    if lacking > sum(held[key] for key in unneeded):
+        return False
+    while lacking > 0:
+        lacking -= held[key := unneeded.pop()]
+        remove(key)
+    return True
+
+
 class LocalCache:
     """A database is the file BUILD-KEY-CHECKSUM.db. Files with other names may be a user's, and stay."""
 
@@ -43,9 +63,10 @@ class LocalCache:
                 path.unlink()
 
     @contextmanager
-    def files_for(self, checked: CheckedCase, needed_later: bool) -> Iterator[DatabaseFiles]:
+    def files_for(self, checked: CheckedCase, is_needed: IsNeeded) -> Iterator[DatabaseFiles]:
         """Where one sample loads or stores its database. If the block raises, that file is dropped."""
-        stem = f"{self._build_id}-{database_key(checked)}"
+        key = database_key(checked)
+        stem = f"{self._build_id}-{key}"
         cached = next(self._folder.glob(f"{stem}-*.db"), None)
         if cached and not checked.times_server_setup:
             if cached.name == _final_name(stem, cached):
@@ -57,7 +78,7 @@ class LocalCache:
                 return
             cached.unlink()
             cached = None
-        if cached or not needed_later or not self._has_room(checked.info.estimate.database_bytes):
+        if cached or not is_needed(key) or not self._make_room(checked.info.estimate.database_bytes, is_needed):
             yield DatabaseFiles()
             return
         partial = self._folder / f"{stem}.partial"
@@ -78,10 +99,14 @@ class LocalCache:
     def _own_files(self) -> list[Path]:
         return [path for path in self._folder.glob("*") if DATABASE_NAME.fullmatch(path.name)]
 
-    def _has_room(self, size: int) -> bool:
+    def _make_room(self, size: int, is_needed: IsNeeded) -> bool:
         with suppress(FileExistsError):
             self._folder.mkdir(mode=0o700)
-        return self._folder.is_dir() and shutil.disk_usage(self._folder).free > size + DISK_RESERVE_BYTES
+        if not self._folder.is_dir():
+            return False
+        files = {path.name.split("-")[1]: path for path in self._own_files() if path.suffix == ".db"}
+        held = {key: path.stat().st_size for key, path in files.items()}
+        return _make_room(size, shutil.disk_usage(self._folder).free, held, is_needed, lambda key: files[key].unlink())
 
 
 class RemoteCache:
@@ -89,22 +114,22 @@ class RemoteCache:
 
     def __init__(self, target: Target) -> None:
         self._target = target
+        # The estimated bytes of the databases that were stored, by key.
+        self._sizes: dict[str, int] = {}
 
     @contextmanager
-    def files_for(self, checked: CheckedCase, needed_later: bool) -> Iterator[DatabaseFiles]:
+    def files_for(self, checked: CheckedCase, is_needed: IsNeeded) -> Iterator[DatabaseFiles]:
         scratch = self._target.scratch
         assert scratch
-        path = Path(scratch.folder, f"{database_key(checked)}.db")
-        cached = path.name in scratch.names()
+        key, size, names = database_key(checked), checked.info.estimate.database_bytes, set(scratch.names())
+        path = Path(scratch.folder, f"{key}.db")
         files = DatabaseFiles()
-        if cached and not checked.times_server_setup:
+        if path.name in names and not checked.times_server_setup:
             files = DatabaseFiles(load=path)
-        elif (
-            not cached
-            and needed_later
-            and scratch.free_disk() > checked.info.estimate.database_bytes + DISK_RESERVE_BYTES
-        ):
-            files = DatabaseFiles(store=path)
+        elif path.name not in names and is_needed(key):
+            held = {each: self._sizes[each] for each in self._sizes if f"{each}.db" in names}
+            if _make_room(size, scratch.free_disk(), held, is_needed, lambda each: scratch.remove(f"{each}.db")):
+                files, self._sizes[key] = DatabaseFiles(store=path), size
         try:
             yield files
         except Exception:

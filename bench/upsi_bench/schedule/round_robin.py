@@ -10,7 +10,7 @@ from pathlib import Path
 
 from upsi_bench.base.terminal import say
 from upsi_bench.inputs.own_sets import OwnSets
-from upsi_bench.measure.database_cache import LocalCache, RemoteCache, database_key, open_cache
+from upsi_bench.measure.database_cache import IsNeeded, LocalCache, RemoteCache, database_key, open_cache
 from upsi_bench.measure.device_faults import retry_on_device_fault
 from upsi_bench.measure.provenance import Provenance, asked_figures, client_suffix
 from upsi_bench.measure.resources import why_cannot_run
@@ -208,6 +208,9 @@ class RoundRobin:
             if not entry.checked.times_server_setup:
                 loaders.setdefault(database_key(entry.checked), []).append(entry)
 
+        def is_needed_after(current: _Pending, database: str) -> bool:
+            return any(each.samples_left > (1 if each is current else 0) for each in loaders.get(database, []))
+
         device = self._testbed.device
         with show_progress([guess for _, guess in turns], device.name if device else None, deadline) as progress:
             for entry, guess in turns:
@@ -216,10 +219,8 @@ class RoundRobin:
                 if not entry.samples_left:
                     progress.end(measured=False)
                     continue
-                sharers = loaders.get(database_key(entry.checked), [])
-                needed_later = any(other.samples_left > (1 if other is entry else 0) for other in sharers)
                 progress.begin(entry.checked.describe())
-                measured = self._fits(entry) and self._sample(entry, needed_later, progress)
+                measured = self._fits(entry) and self._sample(entry, partial(is_needed_after, entry), progress)
                 progress.end(measured)
                 entry.samples_left, entry.has_failed = entry.samples_left - 1 if measured else 0, not measured
                 entry.record.scale = self._scale
@@ -234,7 +235,7 @@ class RoundRobin:
                 entry.record.note = reason
         return reason is None
 
-    def _sample(self, entry: _Pending, needed_later: bool, progress: Progress) -> bool:
+    def _sample(self, entry: _Pending, is_needed: IsNeeded, progress: Progress) -> bool:
         checked = entry.checked
         with suppress(*SAMPLE_FAILURES):  # The series opens the link too, and records a failure.
             shaper = self._testbed.links.open(checked.link).shaper
@@ -246,7 +247,7 @@ class RoundRobin:
         if not entry.record.samples:
             planning.command = self._command
             planning.expected_bytes = checked.info.estimate.bytes_by_phase
-        if failure := entry.series.sample(progress.tick, lambda: self._cache.files_for(checked, needed_later)):
+        if failure := entry.series.sample(progress.tick, lambda: self._cache.files_for(checked, is_needed)):
             say(f"Failed {checked.describe()}: {failure}")
         else:
             planning.seconds += time.monotonic() - started

@@ -1,13 +1,16 @@
 import os
+import shutil
 import signal
 import stat
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from types import SimpleNamespace
 
 import pytest
 
-from support.harness import run_tasks
+from support.harness import check, run_tasks
 from upsi_bench.base.errors import UsageError
+from upsi_bench.measure import database_cache
 from upsi_bench.model.case import Case, Task
 from upsi_bench.model.record_files import load_records, save_record
 from upsi_bench.schedule.control import CONTROL_SAMPLES
@@ -85,6 +88,35 @@ def test_a_case_that_times_its_database_goes_first_and_never_loads(execute, tmp_
 def test_another_database_is_not_taken_from_the_cache(execute, change):
     _, jobs = execute(TIMED, CACHED.model_copy(update=change))
     assert cache_use(jobs) == ["build", "build"]
+
+
+@pytest.mark.parametrize(
+    ("databases_on_the_disk", "repeat", "uses"),
+    [
+        (1.2, 1, "build build build build"),
+        # The second database takes the place of the first, unless a sample still needs that.
+        (2.4, 1, "store load store load"),
+        (2.4, 2, "store load build build load load store load"),
+        (2.8, 2, "store load store load load load load load"),
+    ],
+)
+def test_the_cache_leaves_a_quarter_of_the_disk(execute, tmp_path, monkeypatch, databases_on_the_disk, repeat, uses):
+    case = CACHED.model_copy(update={"server_size": 2**16})
+    capacity, free = databases_on_the_disk * check(case).info.estimate.database_bytes, []
+
+    def disk_usage(_):
+        free.append(capacity - sum(path.stat().st_size for path in tmp_path.glob("cache/*")))
+        return SimpleNamespace(free=free[-1])
+
+    monkeypatch.setattr(shutil, "disk_usage", disk_usage)
+    monkeypatch.setattr(database_cache, "_BYTES_LEFT_FREE", 0)
+    # The last reading is taken where the run would empty the cache.
+    monkeypatch.setattr(database_cache.LocalCache, "remove", disk_usage)
+    cases = [case.model_copy(update={"seed": seed, "client_size": size}) for seed in (0, 1) for size in (2, 4)]
+    records, jobs = execute(*cases, repeat=repeat)
+    assert cache_use(jobs) == uses.split()
+    assert all(record.verified for record in records)
+    assert min(free) >= capacity / 4
 
 
 @pytest.mark.parametrize(("damaged", "use"), [(False, "load"), (True, "build")])
