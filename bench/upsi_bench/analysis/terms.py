@@ -89,7 +89,7 @@ def term_of(component: Component, results: Results, client: Client) -> Term:
 
 
 def _of_one_case(records: Sequence[Record], is_exact: bool) -> list[Record]:
-    """Of several cases that do the same, whatever their order.
+    """Chooses among the records of several cases that do the same work. Their order does not matter.
 
     The same count from several runs is still one count. A time is that of the case with the most samples, which is the
     one that the planner makes precise.

@@ -31,7 +31,7 @@ _BYTES = ("to_client", "to_server", "bytes", "lookup_bytes")
 
 
 def dependencies_of(case: Case, catalogue: Catalogue, other_links: Sequence[str] = ()) -> Dependencies:
-    """They hold on the case's link and on `other_links`. Raises UsageError for a part or a setting that is unknown."""
+    """The result also serves the same case on `other_links`. Raises UsageError for an unknown part or setting."""
     backend = catalogue.require_backend(case.protocol)
     parts = backend.parts_of(case)
     protocol, offers = parts[0], {offer for part in parts for offer in part.offers}
