@@ -9,8 +9,8 @@ from scipy import optimize
 
 from upsi_bench.analysis.estimate import Estimate, estimate, lower_bound
 
-# What no smaller size can show, as shares of a time: that the machine differs between runs, and that caches fill with
-# each doubling.
+# What no smaller size can show, as shares of a time: that the machine differs between runs and TCP between short and
+# long transfers, and that caches fill with each doubling.
 _DRIFT, _DRIFT_OF_A_DOUBLING = 0.03, 0.02
 # A count differs from its law in the rounding of its framing.
 _COUNT_MARGIN = 0.001
@@ -56,13 +56,15 @@ def extrapolate(
     is_exact: bool = False,
     growth_only: bool = False,
     known: Sequence[float] = (),
+    waiting: float = 0,
 ) -> Extrapolation:
     """Fits a line through the means of three or more rising sizes, and reads it at `target`.
 
     The i-th samples of all sizes give one prediction each, and a size's only sample counts in all of them. The interval
     is as wide as theirs, plus the error on the size left out, plus a margin that grows with the distance. With
     `growth_only`, the value lacks the line's constant. `known` is a part of the value at each size and then at
-    `target`, which the line leaves out.
+    `target`, which the line leaves out. For `waiting` seconds of the value the parties wait for the link, so full
+    caches cannot lengthen those.
     """
     *known_there, known_at_target = [0.0] * (len(sizes) + 1) if growth_only or not known else known
     rests = [[value - part for value in values] for values, part in zip(samples, known_there, strict=True)]
@@ -78,8 +80,9 @@ def extrapolate(
     spread = estimate([read(fit_line(sizes, [each[n % len(each)] for each in rests])) for n in range(repetitions)])
     value, interval = read(line), None
     if spread.interval or is_exact:
-        margin = _COUNT_MARGIN if is_exact else _DRIFT + _DRIFT_OF_A_DOUBLING * math.log2(target / sizes[-1])
-        half = spread.high - spread.mean + (abs(error) + margin) * value
+        for_caches = _DRIFT_OF_A_DOUBLING * math.log2(target / sizes[-1]) * max(value - waiting, 0)
+        margin = _COUNT_MARGIN * value if is_exact else _DRIFT * value + for_caches
+        half = spread.high - spread.mean + abs(error) * value + margin
         # Whatever the noise, the work does not shrink as its size grows.
         least = 0.0 if growth_only else min(*samples[-1], value)
         interval = (max(value - half, least), value + half)

@@ -150,7 +150,10 @@ def _fitted(component: Component, fit: Fit, points: Sequence[_Point], expected: 
         samples = [each.samples for each in points]
         slow_start = _link_share(component, top.records[0], traffic) - floor
         known = [*(shares[each.size] for each in points), floor + slow_start]
-        fitted = fits.extrapolate(axis[:-1], samples, axis[-1], component.is_exact, fit.growth_only, known)
+        # An OPRF's phases keep the whole margin: their real times have been up to 19% off such a line.
+        is_download = fit.over == "server_size" and not fit.growth_only
+        waiting = floor if is_download and _waits_for_the_link(component, top.records[0]) else 0
+        fitted = fits.extrapolate(axis[:-1], samples, axis[-1], component.is_exact, fit.growth_only, known, waiting)
         value = fitted.estimate.at_least(floor)
         kind = {"sqrt": "Square-root", "log": "Logarithmic"}.get(fit.law, "Linear")
         note = (
@@ -161,6 +164,12 @@ def _fitted(component: Component, fit: Fit, points: Sequence[_Point], expected: 
         note += " The time that its bytes need on the link is computed, and the rest fitted." * bool(floor)
     records = [record for each in points for record in each.records]
     return Term(value, records, note, is_fitted=True, traffic=traffic, floor=floor, slow_start=slow_start)
+
+
+def _waits_for_the_link(component: Component, record: Record) -> bool:
+    """Whether the parties' work would take no longer than the transfer, even at half the speed."""
+    client, server = (_samples(record, f"{party}_cpu_time", component.phase) for party in ("client", "server"))
+    return bool(client and server) and 2 * (max(client) + max(server)) <= _floor(component, record, _counted(record))
 
 
 def _on_axis(fit: Fit, size: int, smallest: int) -> float:

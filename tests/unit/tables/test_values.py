@@ -153,6 +153,42 @@ def test_an_extrapolation_is_never_under_the_links_floor(make_record, fitted):
     assert "its bytes need on the link is computed" in value.note
 
 
+@pytest.mark.parametrize(
+    ("cpu_share", "margin"), [(0.2, 0.03), (0.3, 0.03 + 12 * 0.02), (None, 0.03 + 12 * 0.02)], ids=str
+)
+def test_the_margin_for_caches_leaves_out_the_wait_for_the_link(make_record, fitted, cpu_share, margin):
+    records = [make_record(case) for case in fitted.components[0].smaller]
+    for record in records:
+        phase, on_the_link = record.phases["setup"], 4 * record.server_size / 1e6
+        phase.seconds = [on_the_link + 0.01] * 3
+        phase.client_cpu_seconds = phase.server_cpu_seconds = [cpu_share * on_the_link] * 3 if cpu_share else []
+    ours = value_of(fitted, *records).ours
+    assert ours.high / ours.mean - 1 == pytest.approx(margin, abs=1e-4)
+
+
+def test_the_work_after_a_transfer_keeps_its_margin_for_caches(make_record, fitted):
+    records = [make_record(case) for case in fitted.components[0].smaller]
+    for record in records:
+        phase, on_the_link = record.phases["setup"], 4 * record.server_size / 1e6
+        phase.seconds = [1.25 * on_the_link] * 3
+        phase.client_cpu_seconds, phase.server_cpu_seconds = [0.25 * on_the_link] * 3, [0.0] * 3
+    ours = value_of(fitted, *records).ours
+    assert ours.high / ours.mean - 1 == pytest.approx(0.03 + 12 * 0.02 / 5)
+
+
+def test_a_line_over_the_contacts_keeps_its_whole_margin_for_caches(make_record):
+    case = CASE.model_copy(update={"client_size": 2**12, "link": "8/8/10"})
+    fit = Fit(over="client_size", steps=[Step(size=2**k) for k in (4, 6, 8)])
+    online = cell(case, [Component(case=case, phase="online", metric="time", fit=fit)], phase="online")
+    records = [make_record(each) for each in online.components[0].smaller]
+    for record in records:
+        phase = record.phases["online"]
+        phase.seconds = [2048 * record.client_size / 1e6 + 0.01] * 3
+        phase.client_cpu_seconds = phase.server_cpu_seconds = [0.001] * 3
+    ours = value_of(online, *records).ours
+    assert ours.high / ours.mean - 1 == pytest.approx(0.03 + 4 * 0.02)
+
+
 def test_an_extrapolation_needs_all_of_its_sizes(make_record, fitted):
     assert value_of(fitted, *map(make_record, fitted.components[0].smaller[:2])).status == "missing"
 
