@@ -41,28 +41,27 @@ void AddParsers(const std::string& name, const Values& settings, std::vector<Par
   parsers.push_back(
       {name + " download", [=](ByteView bytes) { use(downloaded(bytes).filter()); }, {download}});
 
-  if (protocol->Offers("update")) {
-    const FilterVersion first = server.state().version;
-    Changes changes = {.inserted = {values.begin() + kItems, values.end()}};
-    if (server.plan().can_erase) changes.erased = {values[0]};
-    server.Apply(changes, fill, 1);
-    Bytes update, request;
-    auto ends = RecordedPair({&update, &request});
-    ends[0].Send(first);
-    ends[0].Flush();
-    server.ServeUpdate({ends[1], meter, 1});
-    ends[1].Flush();
-    FilterCopy copy = downloaded(download);
-    copy.Update({ends[0], meter, 1});
-    const auto updated = [=](ByteView bytes) {
-      FilterCopy old = downloaded(download);
-      Playback line(bytes);
-      Meter unused;
-      old.Update({line.channel(), unused, 1});
-      use(old.filter());
-    };
-    parsers.push_back({name + " update", updated, {update}});
-  }
+  const FilterVersion first = server.state().version;
+  Changes changes;
+  if (protocol->Offers("update")) changes.inserted = {values.begin() + kItems, values.end()};
+  if (server.plan().can_erase) changes.erased = {values[0]};
+  server.Apply(changes, fill, 1);
+  Bytes update, request;
+  auto ends = RecordedPair({&update, &request});
+  ends[0].Send(first);
+  ends[0].Flush();
+  server.ServeUpdate({ends[1], meter, 1});
+  ends[1].Flush();
+  FilterCopy copy = downloaded(download);
+  copy.Update({ends[0], meter, 1});
+  const auto updated = [=](ByteView bytes) {
+    FilterCopy old = downloaded(download);
+    Playback line(bytes);
+    Meter unused;
+    old.Update({line.channel(), unused, 1});
+    use(old.filter());
+  };
+  parsers.push_back({name + " update", updated, {update}});
 
   const auto loaded =
       [=, request = Written([](Channel& line) { line.Send(FilterVersion{}); })](ByteView bytes) {

@@ -100,7 +100,7 @@ struct FilterPlan {
   uint64_t memory_bytes = 0;
   uint64_t compressed_bytes = 0;
   uint64_t most_items = 0;   // With more it is full.
-  uint64_t change_bits = 0;  // For each insertion or deletion in an update.
+  uint64_t change_bits = 0;  // For each insertion or deletion in an update; 0 if it takes none.
   bool can_erase = false;
   std::map<std::string, uint64_t> derived;  // The parameters that follow from the number of items.
   BucketShape shape = {};                   // Of a part that offers "buckets".

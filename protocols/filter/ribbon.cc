@@ -47,9 +47,16 @@ class Ribbon final : public Filter {
   }
 
   bool Erase(Block /*value*/) override { Unchangeable(); }
-  Bytes Pack(const Changes& /*changes*/) const override { Unchangeable(); }
-  bool ApplyPacked(ByteView /*packed*/, ChangeCounts /*counts*/, size_t /*threads*/) override {
-    Unchangeable();
+
+  // A peer that holds the current version gets an update with no changes.
+  Bytes Pack(const Changes& changes) const override {
+    if (changes.counts().total() > 0) Unchangeable();
+    return {};
+  }
+
+  bool ApplyPacked(ByteView /*packed*/, ChangeCounts counts, size_t /*threads*/) override {
+    if (counts.total() > 0) Unchangeable();
+    return true;
   }
 
   void Send(Channel& channel, Meter& /*meter*/) const override {

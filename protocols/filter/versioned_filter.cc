@@ -62,6 +62,7 @@ void ExpectFilterInFile(const FilterScheme& scheme, FilterSize size, const Chann
 
 // Whether a filter that holds `items` can take the changes in place.
 bool Fits(const FilterPlan& plan, uint64_t items, ChangeCounts counts) {
+  if (plan.change_bits == 0) return counts.erased == 0 && counts.inserted == 0;
   return counts.erased <= (plan.can_erase ? items : 0) &&
          counts.inserted <= plan.most_items - (items - counts.erased);
 }
@@ -122,6 +123,9 @@ VersionedFilter::VersionedFilter(const FilterScheme& scheme, Channel& saved)
   filter_->Receive(saved, unused);
   uint64_t steps = 0;
   saved.Receive(steps);
+  if (steps > 0 && plan().change_bits == 0) {
+    throw ProtocolError("bad filter: it has a log, but takes no updates");
+  }
   for (; steps > 0; --steps) {
     StepHeader header = {};
     saved.Receive(header);

@@ -319,5 +319,34 @@ INSTANTIATE_TEST_SUITE_P(
                    {{"fpr", 0.02}, {"counter_bits", uint64_t{2}}}}),
     ::testing::PrintToStringParamName());
 
+class NoUpdates : public Updates {};
+
+TEST_P(NoUpdates, ACurrentCopyStaysAsItIs) {
+  Start(400);
+  FilterCopy copy = Download();
+  EXPECT_EQ(Update(copy).at("update_downloads"), 0);
+  ExpectAsDownloaded(copy);
+}
+
+TEST_P(NoUpdates, AnUpdateWithChangesIsRefused) {
+  Start(400);
+  Change(1, 0);  // Makes room, so that the filter is not simply full.
+  FilterCopy copy = Download();
+  const FilterVersion held = copy.state().version;
+  const std::array<uint64_t, 7> insertion = {48, held.number, held.stamp, held.number + 1, 0, 0, 1};
+  EXPECT_ERROR(Feed(copy, AsBytes(insertion)), ProtocolError, "more than the filter can");
+  ExpectAsDownloaded(copy);
+}
+
+TEST_P(NoUpdates, AStoredServerWithALogIsRefused) {
+  Start(400);
+  Bytes saved = Saved(*server_);
+  saved[saved.size() - sizeof(uint64_t)] = 1;  // The number of steps in the log.
+  EXPECT_ERROR(Restart(saved), ProtocolError, "takes no updates");
+}
+
+INSTANTIATE_TEST_SUITE_P(Filters, NoUpdates, ::testing::Values(FilterForm{"ribbon", "ribbon"}),
+                         ::testing::PrintToStringParamName());
+
 }  // namespace
 }  // namespace upsi
